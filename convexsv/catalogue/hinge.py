@@ -12,12 +12,12 @@ def best_thresholds(
 
     At an optimum it is the single point dᵢ if some αᵢ is free; otherwise it has a width.
     """
-    order = np.argsort(d)
-    signs, caps = (np.broadcast_to(values, d.shape)[order] for values in (y, u))
+    order, ones = d.argsort(), np.ones(len(d))
+    signs, caps = (y * ones)[order], (u * ones)[order]
     # Entry k is for t just above the k smallest dᵢ. Summing the two signs apart keeps `slope`
     # from being lost beside huge caps.
-    rising = slope + np.append(0.0, np.cumsum(caps * (signs < 0)))
-    falling = np.append(np.cumsum((caps * (signs > 0))[::-1])[::-1], 0.0)
+    rising = slope + np.concatenate([[0.0], (caps * (signs < 0)).cumsum()])
+    falling = np.concatenate([[0.0], (caps * (signs > 0))[::-1].cumsum()])[::-1]
     kinks = np.concatenate([[-np.inf], d[order], [np.inf]])
     level = 1e-10  # sums of caps that agree to this are equal but for rounding
     first_not_falling = np.count_nonzero(rising < falling * (1 - level))

@@ -71,9 +71,9 @@ def _entry(source: Loadable) -> Formulation | None:
     """None for what is not meant as the name of an entry."""
     if not isinstance(source, str | os.PathLike):
         return None
-    name, path = str(source).strip().lower(), Path(source)
+    name = str(source).strip().lower()
     entry = CATALOGUE.get(name.replace("_", "-")) or BY_EQUATION.get(name.strip("()"))
-    if entry or path.suffix == ".py" or len(path.parts) > 1 or path.is_file():
+    if entry or (path := Path(source)).suffix == ".py" or len(path.parts) > 1 or path.is_file():
         return entry
     is_number = name.strip("(")[:1].isdigit()
     hint = "see `convexsv list`" if is_number else suggestion(str(source), CATALOGUE)

@@ -46,7 +46,7 @@ def complete(X: Matrix, y: Array, C: float, w: Array, sample_weight: Counts = No
     """The best bias and slacks for w, or the hard margin along w if that costs less."""
 
     def point(w: Array, f: Array) -> Named:
-        b = np.mean(best_thresholds(y - f, y, each(C, sample_weight), slope=0.0))
+        b = np.add(*best_thresholds(y - f, y, each(C, sample_weight), slope=0.0)) / 2
         return {"w": w, "b": b, "xi": np.maximum(0, 1 - y * (f + b))}
 
     def cost(point: Named) -> float:

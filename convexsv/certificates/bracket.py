@@ -164,7 +164,7 @@ class Bracket:
             return replace(self.declared, zero=self.lower.zero)
         return self.declared or self.lower
 
-    @property
+    @cached_property
     def is_closed(self) -> bool:
         """Whether the optimum is known, be the declared dual right or not."""
         return self.rule.meet(self.lower, self.upper)
@@ -190,7 +190,7 @@ class Bracket:
         """Whether no further point could change the status."""
         return bool(self.no_optimum or self.fault) or self.is_optimal or self.dual_is_wrong
 
-    @property
+    @cached_property
     def certificate(self) -> Certificate:
         """The bracket as the user sees it."""
         lower, upper = self._sound_lower(), self.upper

@@ -7,7 +7,7 @@ import time
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 from typing import Any, Self
 
 import cloudpickle
@@ -80,14 +80,30 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
     time_limit: float | None = None
     cache_size: float = 2000
 
+    @classmethod
+    @cache
+    def _get_param_names(cls) -> Any:
+        """scikit-learn would read the signature again for each clone."""
+        return super()._get_param_names()
+
     def sharing(self, shared: Shared) -> Self:
         """A copy whose fit takes what it can from other fits on the same samples."""
         copy = object.__new__(type(self))
         copy.__dict__ = vars(self) | {"_search": shared}
         return copy
 
-    def _shared(self) -> Shared:
-        return vars(self).get("_search") or Shared()
+    def _fit(self, X: Any, y: Any, sample_weight: Any, data: Named) -> Self:
+        """`data` holds the further keywords of `fit`."""
+        shared = vars(self).get("_search") or Shared()
+        try:
+            self._fit_with(shared, X, y, sample_weight, data)
+        finally:
+            if not shared.is_search:
+                shared.release()
+        return self
+
+    def _fit_with(self, shared: Shared, X: Any, y: Any, sample_weight: Any, data: Named) -> None:
+        raise NotImplementedError
 
     def _source(self) -> Loadable:
         """The formulation, as `load` takes it."""
@@ -134,6 +150,9 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         has_y = not (isinstance(y, str) and y == "no_validation")
         is_clean = _is_clean(X, 2) and X.dtype == np.float64
         is_clean = is_clean and (not has_y or (_is_clean(y, 1) and len(y) == len(X)))
+        if is_clean and reset:
+            self.n_features_in_ = X.shape[1]
+            return (X, y) if has_y else X
         options = {"accept_sparse": "csr", "dtype": np.float64} | more
         return validate_data(self, X, y, reset=reset, skip_check_array=is_clean, **options)
 
@@ -223,7 +242,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         weights = counts if prices is None else prices * (1 if counts is None else counts)
         rows, weights = self._counted(np.arange(X.shape[0]), weights, setup.models)
 
-        kept = rows[np.diff(rows, prepend=-1) > 0]
+        kept = rows if weights is None and counts is None else np.unique(rows)
         is_whole = len(kept) == X.shape[0] or self.kernel == "precomputed"
         parameters = (self.kernel, self.gamma, self.degree, self.coef0)
         kernel = kernel_for(

@@ -21,6 +21,7 @@ from convexsv.estimators.fitting import Fit, Training, constrained_rows
 from convexsv.estimators.hard_limits import fit_at_limits
 from convexsv.estimators.multiclass import scores_each_class, votes
 from convexsv.estimators.rules import rows_of
+from convexsv.estimators.sharing import Shared
 from convexsv.model.declarations import is_number
 from convexsv.model.formulation import Formulation
 from convexsv.model.values import as_weights, label_kind
@@ -49,8 +50,7 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
         """A sample of weight k counts as k copies of itself."""
         return self._fit(X, y, sample_weight, {})
 
-    def _fit(self, X: Any, y: Any, sample_weight: Any, data: Named) -> Self:
-        shared = self._shared()
+    def _fit_with(self, shared: Shared, X: Any, y: Any, sample_weight: Any, data: Named) -> None:
         X, y = self._to_fit(shared, X, y)
         counts, prices = shared.of_fold.once("weights", lambda: self._weights(y, sample_weight))
         setup = shared.of_setting.once("setup", lambda: self._setup(len(y), data))
@@ -61,7 +61,6 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
         fits, support = zip(*self._fit_rules(setup, training, codes, counts), strict=True)
         self._keep(list(fits), X, training)
         self._keep_support(support, X)
-        return self
 
     def _weights(self, y: Any, sample_weight: Any) -> tuple[Array | None, Array | None]:
         """Those of the samples, and those of their classes."""
@@ -156,14 +155,22 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
     ) -> tuple[Indices, Array, Any, Classes]:
         """The rows of two classes, their signs, those as the model takes them, and their names."""
         rows = np.flatnonzero((negative is None) | (codes == positive) | (codes == negative))
-        y, classes = as_signs(self.classes_[codes[rows]], len(rows), self.classes_[positive])
-        coding = {"classes": (y > 0).astype(int), "mask": y > 0}.get(label_kind(model) or "", y)
+        among = self.classes_ if negative is None else self.classes_[[negative, positive]]
+        is_positive = codes[rows] == positive
+        y, count = np.where(is_positive, 1.0, -1.0), int(np.count_nonzero(is_positive))
+        classes = as_signs(among, len(among), self.classes_[positive])[1]
+        classes = replace(classes, positive_count=count, negative_count=len(rows) - count)
+        coding = {"classes": is_positive.astype(int), "mask": is_positive}.get(
+            label_kind(model) or "", y
+        )
         return rows, y, coding, classes
 
     def _fit_rule(
         self, training: Training, model: Formulation, given: Named, signs: Array | None
     ) -> tuple[Fit, Indices | None]:
         fit = fit_at_limits(partial(training.fit, model), model, given, training)
+        if training.shared.is_brief:
+            return fit, None
         return fit, fit.support(training.rows[constrained_rows(model, signs, len(training.rows))])
 
     def decision_function(self, X: Any, diagonal: Any = None) -> Array:

@@ -25,6 +25,7 @@ from convexsv.estimators.fitting import Fit, Training
 from convexsv.estimators.hard_limits import fit_at_limits
 from convexsv.estimators.hull import Hull
 from convexsv.estimators.rules import rows_of
+from convexsv.estimators.sharing import Shared
 from convexsv.model.formulation import Formulation
 from convexsv.model.geometry import EllipsoidGeometry
 from convexsv.model.values import as_weights
@@ -43,8 +44,7 @@ class Detector(OutlierMixin, Estimator):  # type: ignore[misc]
         """y is ignored. A sample of weight k counts as k copies of itself."""
         return self._fit(X, y, sample_weight, {})
 
-    def _fit(self, X: Any, y: Any, sample_weight: Any, data: Named) -> Self:
-        shared = self._shared()
+    def _fit_with(self, shared: Shared, X: Any, y: Any, sample_weight: Any, data: Named) -> None:
         X = self._to_fit(shared, X)
         counts = None if sample_weight is None else as_weights(sample_weight, X.shape[0])
         setup = shared.of_setting.once("setup", lambda: self._setup(X.shape[0], data))
@@ -62,7 +62,6 @@ class Detector(OutlierMixin, Estimator):  # type: ignore[misc]
         self._count = len(counted) + bool(abs(fit.scores).min() > band), len(training.rows)
         is_uneven = counts is not None and bool(np.ptp(counts[counts > 0]) or counts.max() > 1)
         self._obstacle = "the samples have weights" if is_uneven else self._find_obstacle(model)
-        return self
 
     def _find_obstacle(self, formulation: Formulation) -> str | None:
         """Why this is no optimum of a problem that was fixed before the samples were drawn."""

@@ -40,7 +40,7 @@ _TRIAL_ROWS = 40
 class Fit:
     solution: Solution
     rule: Rule
-    scores: Array  # of the training samples
+    scores: Array  # of the training samples; none if nobody will read them
     supported: Mask | None  # for each constrained row, whether its multiplier is nonzero
     warnings: tuple[str, ...] = ()
 
@@ -174,6 +174,7 @@ def fit_of(
     columns: int = 1,
     supported: Mask | None = None,
     may_be_flat: bool = True,
+    is_scored: bool = True,
 ) -> Fit:
     """The rule of a solution. X in `arguments`, and `point` if given, are in the space's terms.
 
@@ -200,7 +201,8 @@ def fit_of(
         rule = Rule.of(formulation, known | point, space, columns)
     if supported is None:
         supported = _supported(formulation, arguments, point, solution)
-    return Fit(solution, rule, rule.at(arguments["X"]), supported, tuple(warnings))
+    scores = rule.at(arguments["X"]) if is_scored else np.zeros(0)
+    return Fit(solution, rule, scores, supported, tuple(warnings))
 
 
 def require_point(solution: Solution) -> None:

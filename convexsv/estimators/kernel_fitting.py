@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Self, TypeAlias
 
 import numpy as np
+import scipy.sparse as sp
 
 from convexsv.arrays import EPS, Array, Indices, Matrix, Named
 from convexsv.backends.memory import require_memory
@@ -20,8 +21,9 @@ from convexsv.estimators.spaces import Monomials, SampleSpan, VectorSpan, depend
 from convexsv.estimators.span_fitting import AFFORDABLE, SpanFitting, has_sphere, with_coefficients
 from convexsv.estimators.volumes import require_least_volume
 from convexsv.kernels import Kernel
-from convexsv.kernels.functions import Polynomial, Precomputed
+from convexsv.kernels.functions import Gaussian, Polynomial, Precomputed
 from convexsv.kernels.gram import Factor, Gram
+from convexsv.kernels.loops import squared_distances
 from convexsv.kernels.tiles import matrix
 from convexsv.model.declarations import is_number
 from convexsv.model.formulation import Formulation
@@ -51,7 +53,18 @@ class KernelTraining(Training):
 
     @cached_property
     def gram(self) -> Gram:
-        return Gram(self.kernel, self.X, self.cache_bytes, self.shared.is_search)
+        shortcut = self._by_distances("own", self.X)
+        return Gram(self.kernel, self.X, self.cache_bytes, self.shared.is_search, shortcut)
+
+    def _by_distances(self, name: str, X: Matrix) -> Callable[[], Array] | None:
+        """The kernel's values between X and the samples, from distances that a search keeps."""
+        kernel, memo, samples = self.kernel, self.shared.of_fold, self.X
+        if not (self.shared.has_many_kernels and isinstance(kernel, Gaussian)):
+            return None
+        if sp.issparse(X) or sp.issparse(samples) or 64 * len(X) * len(samples) > self.cache_bytes:
+            return None
+        key = "distances", name, self._rows_bytes
+        return lambda: kernel.at_distances(memo.once(key, lambda: squared_distances(X, samples)))
 
     @property
     def own(self) -> Array:
@@ -135,7 +148,8 @@ class KernelTraining(Training):
             return None
         return self.shared.of_kernel.once(
             ("held out", id(self)),
-            lambda: matrix(self.kernel, self.kernel.rows(X), self.gram.columns),
+            self._by_distances("held out", X)
+            or (lambda: matrix(self.kernel, self.kernel.rows(X), self.gram.columns)),
         )
 
     def advice(self, bracket: Bracket) -> str:

@@ -110,15 +110,13 @@ class Trial:
             for step in path:
                 fold.shared.next_setting(step.setting)
                 yield fold.outcome(step)
+        fold.shared.release()
 
 
 class _Fold:
     def __init__(self, trial: Trial, route: Route, train: Indices, test: Indices) -> None:
-        self.trial, self.pipeline, self.shared = (
-            trial,
-            route.pipeline,
-            Shared(route.memo, is_brief=trial.is_standard),
-        )
+        self.trial, self.pipeline, has_many = trial, route.pipeline, len(route.paths) > 2
+        self.shared = Shared(route.memo, is_brief=trial.is_standard, has_many_kernels=has_many)
         self.front = None if route.pipeline is None else clone(route.pipeline[:-1])
         first = route.paths[0][0].estimator if route.pipeline is None else route.pipeline
         columns = train if get_tags(first).input_tags.pairwise else None

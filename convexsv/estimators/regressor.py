@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from sklearn.base import RegressorMixin
@@ -12,14 +12,14 @@ from convexsv.catalogue.loading import load
 from convexsv.errors import ModelError
 from convexsv.estimators.base import Estimator, Setup
 from convexsv.estimators.hard_limits import fit_at_limits
+from convexsv.estimators.sharing import Shared
 from convexsv.model.values import as_weights, label_kind
 
 
 class Regressor(RegressorMixin, Estimator):  # type: ignore[misc]
     """`decide` is the prediction. That of twins is the mean of their two."""
 
-    def _fit(self, X: Any, y: Any, sample_weight: Any, data: Named) -> Self:
-        shared = self._shared()
+    def _fit_with(self, shared: Shared, X: Any, y: Any, sample_weight: Any, data: Named) -> None:
         X, y = self._to_fit(shared, X, y, y_numeric=True)
         counts = None if sample_weight is None else as_weights(sample_weight, len(y))
         setup = shared.of_setting.once("setup", lambda: self._setup_with_targets(y, data))
@@ -30,7 +30,6 @@ class Regressor(RegressorMixin, Estimator):  # type: ignore[misc]
         ]
         self._keep(fits, X, training)
         self._keep_support([fit.support(training.rows) for fit in fits], X)
-        return self
 
     def _setup_with_targets(self, y: Array, data: Named) -> Setup:
         setup = self._setup(len(y), data)

@@ -26,6 +26,7 @@ class Shared:
     of_setting: Memo = field(default_factory=Memo)  # on the model's hyperparameters alone
     held_out: Any = None  # the samples on which each fit is scored
     is_brief: bool = False  # whether only the fits' decisions are read, and no other attribute
+    has_many_kernels: bool = False  # so that it pays to keep the samples' distances
     _settings: defaultdict[Hashable, Memo] = field(default_factory=lambda: defaultdict(Memo))
 
     @property
@@ -34,6 +35,11 @@ class Shared:
 
     def next_kernel(self) -> None:
         self.of_kernel = Memo()
+
+    def release(self) -> None:
+        """What it holds refers back to it, so kernel matrices would wait for the collector."""
+        self.of_fold, self.of_kernel, self.of_setting = Memo(), Memo(), Memo()
+        self._settings.clear()
 
     def next_setting(self, setting: Hashable) -> None:
         self.of_setting = self._settings[setting]

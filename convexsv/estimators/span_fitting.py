@@ -160,8 +160,10 @@ class SpanFitting:
             not part.c * (found.c @ found.Kc) > 16 * width
             for part, found in zip(solved.parts, solved.found, strict=True)
         )
-        supported = solved.is_supported[self.constrained]
-        options = point, gram.resolution, 1, supported, may_be_flat
+        # A detector places its boundary by the training samples.
+        is_scored = not (training.shared.is_brief and "y" in arguments)
+        supported = solved.is_supported[self.constrained] if is_scored else np.zeros(0, bool)
+        options = point, gram.resolution, 1, supported, may_be_flat, is_scored
         return fit_of(self.formulation, arguments, solution, space, *options)
 
 

@@ -55,17 +55,26 @@ def _resolved_gamma(X: Matrix, gamma: Any, weights: Array | None) -> float:
     if isinstance(gamma, str) and gamma == "auto":
         return 1 / n
     if isinstance(gamma, str) and gamma == "scale":
-        mean = np.average(X.sum(axis=1), weights=weights) / n
-        if sp.issparse(X):
-            variance = np.average(row_squares(X), weights=weights) / n - mean**2
-        else:
-            variance = np.average(row_squares(X - mean), weights=weights) / n if np.ptp(X) else 0.0
-        return float(1 / (n * variance)) if variance > 0 else 1.0
+        return 1 / (n * variance) if (variance := _variance(X, weights)) > 0 else 1.0
     if not _is_finite(gamma):
         raise InputError(f'gamma must be "scale", "auto" or a finite number, not {gamma!r}')
     if gamma < 0:
         raise InputError(f"with gamma < 0 the kernel is indefinite, {WHY_DEFINITE}")
     return float(gamma)
+
+
+def _variance(X: Matrix, weights: Array | None) -> float:
+    def mean(row_sums: Array) -> float:
+        total = (
+            row_sums.sum() / len(row_sums) if weights is None else np.average(row_sums, 0, weights)
+        )
+        return float(total / X.shape[1])
+
+    if sp.issparse(X):
+        return mean(row_squares(X)) - mean(X.sum(axis=1)) ** 2
+    shifted = X - X[0, 0]  # so that equal entries give exactly 0
+    shifted -= mean(np.einsum("ij->i", shifted))
+    return mean(row_squares(shifted))
 
 
 def _is_finite(value: Any) -> bool:

@@ -9,11 +9,10 @@ from typing import Any, Self
 
 import numpy as np
 import scipy.sparse as sp
-from scipy.spatial.distance import cdist
 
-from convexsv.arrays import EPS, Array, Indices, Matrix, dense, row_squares
+from convexsv.arrays import BLOCK, EPS, Array, Indices, Matrix, dense, row_squares
 from convexsv.errors import DataError
-from convexsv.kernels.loops import exponentiate
+from convexsv.kernels.loops import exponentiate, exponentiate_single, squared_distances
 
 # Past this γ‖x‖², expanding ‖x − y‖² would lose more than three digits.
 _EXPANDS_UP_TO = 1e3
@@ -42,6 +41,9 @@ class Kernel(ABC):
     def columns(self, X: Matrix) -> Matrix:
         """For the training samples."""
         return X
+
+    def sides(self, X: Matrix) -> tuple[Matrix, Matrix]:
+        return self.rows(X), self.columns(X)
 
     @abstractmethod
     def tile(self, rows: Matrix, columns: Matrix, out: Array | None = None) -> Array:
@@ -76,11 +78,11 @@ class Gaussian(Kernel):
     def about(cls, X: Matrix, gamma: float) -> Self:
         if sp.issparse(X):
             return cls(gamma, None, gamma * row_squares(X).max())
-        for middle in (np.mean, np.median):  # outliers drag the mean away from the others
-            origin = middle(X, axis=0)
+        origin = np.einsum("ij->j", X) / len(X)
+        if (h := gamma * row_squares(X - origin)).max() > _OUTLIER:
+            origin = np.median(X, axis=0)  # outliers drag the mean away from the others
             h = gamma * row_squares(X - origin)
-            if (reach := h.max()) <= _OUTLIER:
-                break
+        reach = float(h.max())
         has_outliers = _OUTLIER < reach <= _FARTHEST and np.mean(h > _OUTLIER) <= FEW_OUTLIERS
         return cls(gamma, origin, reach, bool(has_outliers))
 
@@ -104,27 +106,41 @@ class Gaussian(Kernel):
     def columns(self, X: Matrix) -> Matrix:
         return self._prepared(X, as_rows=False)
 
+    def sides(self, X: Matrix) -> tuple[Matrix, Matrix]:
+        if self.keeps_sparse or not self._expands:
+            return super().sides(X)
+        columns = (rows := self.rows(X)).copy()
+        columns[:, -2], columns[:, -1] = rows[:, -1], rows[:, -2]
+        return rows, columns
+
     def _prepared(self, X: Matrix, as_rows: bool) -> Matrix:
         X = _stored_as(X, self.keeps_sparse)
         if not self._expands:
             return X
-        X = (X if self.origin is None else X - self.origin) * np.sqrt(2 * self.gamma)
-        extra = [-row_squares(X) / 2, np.ones(X.shape[0])]
-        return _beside(X, np.column_stack(extra if as_rows else extra[::-1]))
+        X = (X if self.origin is None else X - self.origin) * math.sqrt(2 * self.gamma)
+        extra = np.ones((X.shape[0], 2))
+        extra[:, 0 if as_rows else 1] = row_squares(X) / -2
+        return _beside(X, extra)
 
     def tile(self, rows: Matrix, columns: Matrix, out: Array | None = None) -> Array:
         if self._expands:
             exponents = _products(rows, columns, out)
         else:
-            exponents = -self.gamma * cdist(rows, columns, "sqeuclidean")
+            exponents = -self.gamma * squared_distances(rows, columns)
         if self.has_outliers:
             i, j = (np.flatnonzero(h < -_OUTLIER) for h in (rows[:, -2], columns[:, -1]))
             if len(i) and len(j):
-                exponents[np.ix_(i, j)] = -cdist(rows[i, :-2], columns[j, :-2], "sqeuclidean") / 2
-        if exponents.dtype == np.float32:
-            return np.exp(exponents, out=exponents)
-        exponentiate(exponents.reshape(-1))
+                exponents[np.ix_(i, j)] = squared_distances(rows[i, :-2], columns[j, :-2]) / -2
+        is_single = exponents.dtype == np.float32
+        (exponentiate_single if is_single else exponentiate)(exponents.reshape(-1))
         return exponents
+
+    def at_distances(self, squares: Array) -> Array:
+        values = np.empty(squares.shape)
+        for start in range(0, squares.size, BLOCK):
+            part = slice(start, start + BLOCK)
+            exponentiate(np.multiply(squares.ravel()[part], -self.gamma, values.ravel()[part]))
+        return values
 
     def diagonal(self, X: Matrix) -> Array:
         return np.ones(X.shape[0])
@@ -243,7 +259,7 @@ def _stored_as(X: Matrix, sparse: bool) -> Matrix:
 def _beside(X: Matrix, extra: Array) -> Matrix:
     if sp.issparse(X):
         return sp.hstack([X, sp.csr_array(extra)], format="csr")
-    return np.ascontiguousarray(np.hstack([X, extra]))
+    return np.ascontiguousarray(np.concatenate([X, extra], axis=1))
 
 
 def _products(rows: Matrix, columns: Matrix, out: Array | None) -> Array:

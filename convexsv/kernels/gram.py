@@ -1,5 +1,6 @@
 """The kernel matrix of a training set: its blocks, whether it is one, and its factor K = ZZᵀ."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -12,11 +13,13 @@ from convexsv.arrays import EPS, Array, Matrix, pivoted_cholesky
 from convexsv.errors import DataError
 from convexsv.kernels.choice import WHY_DEFINITE
 from convexsv.kernels.functions import Kernel, Precomputed, Supplied
-from convexsv.kernels.loops import submatrix, times_rows
+from convexsv.kernels.held import HeldRows
 from convexsv.kernels.tiles import Expansion, matrix, spans
 
 # The largest order of a block that the kernel box QP solver takes at once.
 LARGEST_BLOCK = 4000
+# Up to this order, the whole matrix costs less than finding out which rows are needed.
+_QUICK_TO_FILL = 600
 
 # Negative eigenvalues pass as rounding down to the last of these, times √m, once K has a unit
 # diagonal. That is what single precision leaves.
@@ -43,15 +46,25 @@ class Factor:
 class Gram:
     """`budget` is the number of bytes that may be spent on holding kernel values.
 
-    `is_shared` if several fits will use it, so that holding it whole pays sooner.
+    `is_shared` if several fits will use it, so that holding it whole pays sooner. `shortcut` may
+    know a quicker way to the whole.
     """
 
-    def __init__(self, kernel: Kernel, X: Matrix, budget: float, is_shared: bool = False) -> None:
+    def __init__(
+        self,
+        kernel: Kernel,
+        X: Matrix,
+        budget: float,
+        is_shared: bool = False,
+        shortcut: Callable[[], Array] | None = None,
+    ) -> None:
         self.kernel, self.budget, self.is_shared = kernel, budget, is_shared
-        self.rows, self.columns = kernel.rows(X), kernel.columns(X)
+        self._shortcut = shortcut
+        self.rows, self.columns = kernel.sides(X)
         self.diagonal = kernel.diagonal(X)
         self.roots, self.noise = np.sqrt(abs(self.diagonal)), 0.0
         self.checked_in_blocks_of = 0  # 0 if the matrix is known or shown to be semidefinite
+        self._held: HeldRows | None = None
         if isinstance(kernel, Precomputed | Supplied):
             self._require_definite()
 
@@ -69,8 +82,8 @@ class Gram:
         return 16 * self.kernel.precision
 
     def block(self, chosen: Any) -> Array:
-        if "whole" in vars(self):
-            return submatrix(self.whole, chosen)
+        if self._held and self._held.is_whole:
+            return self._held.block(chosen)
         if isinstance(self.kernel, Precomputed) and isinstance(self.rows, np.ndarray):
             return np.asarray(self.rows[np.ix_(chosen, self.columns[chosen])])
         return matrix(self.kernel, self.rows[chosen], self.columns[chosen])
@@ -80,8 +93,8 @@ class Gram:
 
     def times(self, c: Array, exact: bool = True) -> tuple[Array, Array | None]:
         """Kc. Unless `exact` it may be estimated where c is 0, and then comes with error bounds."""
-        if "whole" in vars(self):
-            return times_rows(self.whole, used := c.nonzero()[0], c[used]), None
+        if self._held:
+            return self._held.times(used := c.nonzero()[0], c[used]), None
         expansion, others, Kc = self.expansion(c), np.flatnonzero(c == 0), np.empty(len(c))
         Kc[expansion.chosen] = expansion.at_own(self.rows)
         if exact:
@@ -93,10 +106,24 @@ class Gram:
 
     @cached_property
     def whole(self) -> Array:
-        K = self.block(np.arange(len(self)))
+        K = self._shortcut() if self._shortcut else self.block(np.arange(len(self)))
         if self.checked_in_blocks_of:
             self.noise, self.checked_in_blocks_of = _noise_of(K), 0
+        self._held = HeldRows.of(K)
         return K
+
+    def held_rows(self) -> HeldRows:
+        """From now on, every row that is worked out is kept. A search will need them all."""
+        if self._held is None:
+            kernel, rows, columns = self.kernel, self.rows, self.columns
+            self._held = (
+                HeldRows.of(self.whole)
+                if self.is_shared or len(self) <= _QUICK_TO_FILL
+                else HeldRows.none_yet(
+                    self.diagonal, lambda chosen, out: matrix(kernel, rows[chosen], columns, out)
+                )
+            )
+        return self._held
 
     @property
     def notes(self) -> list[str]:

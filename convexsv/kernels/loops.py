@@ -12,6 +12,7 @@ from convexsv.backends.compiling import compiled
 _LN2_HEAD = float.fromhex("0x1.62e42feep-1")
 _LN2_TAIL = 1.9082149292705877e-10
 _TAYLOR = tuple(1 / math.factorial(k) for k in range(13, -1, -1))
+_LN2_SHORT, _SHORT_TAYLOR = 355 / 512, _TAYLOR[-8:]
 _LOWEST_EXPONENT = -700.0
 
 
@@ -35,20 +36,41 @@ def exponentiate(values: Array) -> None:
         values[i] = series * power if is_seen else 0.0
 
 
-def times_rows(K: Array, rows: Indices, weights: Array) -> Array:
-    """weights @ K[rows]."""
-    subtract_rows(total := np.zeros(K.shape[1]), K, rows, -weights)
-    return total
+@partial(compiled, in_order=True)
+def exponentiate_single(values: Array) -> None:
+    """The same in single precision, to two units of the last digit, for values up to 80."""
+    single = np.float32
+    shift, head, tail = single(1.5 * 2.0**23), single(_LN2_SHORT), single(math.log(2) - _LN2_SHORT)
+    for i in range(len(values)):
+        is_seen = values[i] > single(-80)
+        x = values[i] if is_seen else single(0)
+        shifted = x * single(1 / math.log(2)) + shift
+        k = shifted - shift
+        r, series = (x - k * head) - k * tail, single(0)
+        for coefficient in _SHORT_TAYLOR:
+            series = series * r + single(coefficient)
+        power = np.int32((single(shifted).view(np.int32) + 127) << 23).view(single)
+        values[i] = series * power if is_seen else single(0)
 
 
 @compiled
-def submatrix(K: Array, chosen: Indices) -> Array:
-    """K on these rows and columns."""
-    block = np.empty((len(chosen), len(chosen)))
-    for a in range(len(chosen)):
-        source, row = K[chosen[a]], block[a]
-        for b in range(len(chosen)):
-            row[b] = source[chosen[b]]
+def deviation(v: Array) -> float:
+    """The standard one."""
+    total, squares = 0.0, 0.0
+    for value in v:
+        total += value
+    for value in v:
+        squares += (value - total / len(v)) ** 2
+    return math.sqrt(squares / len(v))
+
+
+@compiled
+def submatrix(K: Array, rows: Indices, columns: Indices) -> Array:
+    block = np.empty((len(rows), len(columns)))
+    for a in range(len(rows)):
+        source, row = K[rows[a]], block[a]
+        for b in range(len(columns)):
+            row[b] = source[columns[b]]
     return block
 
 
@@ -65,3 +87,33 @@ def subtract_rows(G: Array, H: Array, rows: Indices, weights: Array) -> None:
         H0, w0 = H[rows[a]], weights[a]
         for k in range(len(G)):
             G[k] -= w0 * H0[k]
+
+
+def squared_distances(A: Array, B: Array) -> Array:
+    """Between their rows, from differences, so that no digit is lost. `cdist` is far slower."""
+    D = np.zeros((len(A), len(B)))
+    _add_squared_differences(D, np.ascontiguousarray(A, float), np.ascontiguousarray(B.T, float))
+    return D
+
+
+@compiled
+def _add_squared_differences(D: Array, A: Array, Bt: Array) -> None:
+    n, whole = len(Bt), len(Bt) - len(Bt) % 4
+    for start in range(0, D.shape[1], 256):  # a panel of B that stays in the cache
+        panel = Bt[:, start : start + 256].copy()
+        for i in range(len(A)):
+            row = D[i, start : start + 256]
+            for k in range(0, whole, 4):
+                a0, a1, a2, a3 = A[i, k], A[i, k + 1], A[i, k + 2], A[i, k + 3]
+                b0, b1, b2, b3 = panel[k], panel[k + 1], panel[k + 2], panel[k + 3]
+                for j in range(len(row)):
+                    row[j] += (
+                        (a0 - b0[j]) ** 2
+                        + (a1 - b1[j]) ** 2
+                        + (a2 - b2[j]) ** 2
+                        + (a3 - b3[j]) ** 2
+                    )
+            for k in range(whole, n):
+                a0, b0 = A[i, k], panel[k]
+                for j in range(len(row)):
+                    row[j] += (a0 - b0[j]) ** 2

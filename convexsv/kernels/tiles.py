@@ -28,9 +28,9 @@ def is_threaded(kernel: Kernel, values: int) -> bool:
     return kernel.is_thread_safe and values >= WORTHWHILE
 
 
-def matrix(kernel: Kernel, rows: Matrix, columns: Matrix) -> Array:
+def matrix(kernel: Kernel, rows: Matrix, columns: Matrix, out: Array | None = None) -> Array:
     """All the values."""
-    K = np.empty((rows.shape[0], columns.shape[0]))
+    K = np.empty((rows.shape[0], columns.shape[0])) if out is None else out
 
     def fill(part: slice) -> None:
         room = K[part]

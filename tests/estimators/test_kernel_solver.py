@@ -13,7 +13,7 @@ from convexsv.backends.compiling import compiled
 from convexsv.estimators import ELPDD, NSVDD, SVDD, SVM, THSVM, TwoSphereSVDD
 from convexsv.kernels import kernel_for, tiles
 from convexsv.kernels.gram import Gram
-from convexsv.kernels.loops import exponentiate
+from convexsv.kernels.loops import exponentiate, exponentiate_single, squared_distances
 from convexsv.solving.structured.kernel import decomposition, smo
 from convexsv.solving.structured.kernel.cache import RowCache
 from convexsv.solving.structured.kernel.problem import KernelQP, certificate
@@ -192,6 +192,21 @@ def test_the_compiled_exponential_is_right_to_its_last_digit(exponents):
     assert list(values[-3:]) == [1, 0, 0]
 
 
+def test_the_exponential_in_single_precision_is_right_to_two_units():
+    exponents = np.linspace(-79.9, 1, 10**6).astype(np.float32)
+    exponentiate_single(values := np.array([*exponents, 0.0, -81, -np.inf], np.float32))
+    exact = np.exp(exponents.astype(float)).astype(np.float32)
+    np.testing.assert_array_max_ulp(values[:-3], exact, 2)
+    assert list(values[-3:]) == [1, 0, 0]
+
+
+@pytest.mark.parametrize("n", [1, 4, 7])
+def test_squared_distances_keep_their_digits_far_from_the_origin(n):
+    A, B = (np.random.default_rng(m).integers(9, size=(m, n)) for m in (5, 300))
+    exact = np.sum((A[:, None] - B) ** 2, axis=2)
+    assert np.array_equal(squared_distances(A + 1e15, B + 1e15), exact)
+
+
 @given(st.integers(0, 10**6), st.integers(1, 12))
 def test_the_multiplier_of_a_sum_minimises_the_gap(seed, size):
     rng = np.random.default_rng(seed)
@@ -200,7 +215,7 @@ def test_the_multiplier_of_a_sum_minimises_the_gap(seed, size):
     def gap(nu):
         return above @ np.maximum(G - nu, 0) + below @ np.maximum(nu - G, 0)
 
-    nu = smo.levels(G, above, below, np.zeros(size, int), 1)[0]
+    nu = smo.levels(G, np.zeros(size), -below, above, np.zeros(size, int), 1)[0]
     best = [each for each in range(5) if gap(each) == min(map(gap, range(5)))]
     assert gap(nu) == gap(best[0])
     if above.any() and below.any():

@@ -1,6 +1,5 @@
 """A box QP whose matrix is at hand."""
 
-import math
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -8,12 +7,16 @@ from typing import Self
 import numpy as np
 
 from convexsv.arrays import Array, Indices
+from convexsv.kernels.held import HeldRows
 from convexsv.kernels.loops import subtract_rows
 from convexsv.solving.budget import Budget
 from convexsv.solving.structured.kernel import smo
 from convexsv.solving.structured.kernel.newton import newton_point
+from convexsv.solving.structured.linalg import smallest
 
 _MOST_ROUNDS, _PATIENCE = 3000, 12
+# The fewest rows that are taken in at first, and beside the last few entries that press.
+_FIRST_ROWS, _SPARE_ROWS = 128, 16
 
 
 @dataclass(frozen=True)
@@ -30,50 +33,67 @@ class Box:
 
     @cached_property
     def members(self) -> list[Indices]:
-        return [np.flatnonzero(self.group == g) for g in np.unique(self.group)]
+        parts = ((self.group == g).nonzero()[0] for g in range(smo.LOOSE, self.count))
+        return [part for part in parts if len(part)]
 
     def free(self, x: Array) -> Indices:
         return ((self.lower < x) & (x < self.upper)).nonzero()[0]
 
-    def extremes(self, G: Array, x: Array) -> Array:
-        return smo.extremes(G, x, self.lower, self.upper, self.group, self.count)
-
     def violation(self, G: Array, x: Array) -> float:
-        """The most by which a G that can rise is above one of its group that can fall."""
-        return float(max(top - bottom for top, bottom in self.extremes(G, x).T.tolist()))
+        return smo.violation(G, x, self.lower, self.upper, self.group, self.count)
 
-    def pressures(self, G: Array, x: Array) -> tuple[Array, Array]:
-        """How hard G pushes each entry up, and down, from the middle of its group's extremes."""
-        ends = [[end for end in pair if math.isfinite(end)] for pair in self.extremes(G, x).T]
-        middles = np.array([*(sum(pair) / max(len(pair), 1) for pair in ends[:-1]), 0.0])
-        slopes = G - middles[self.group]
-        return np.where(x < self.upper, slopes, -np.inf), np.where(x > self.lower, -slopes, -np.inf)
+    def pressures(self, G: Array, x: Array) -> Array:
+        return smo.pressures(G, x, self.lower, self.upper, self.group, self.count)
+
+    def levels(self, G: Array, x: Array) -> Array:
+        return smo.levels(G, x, self.lower, self.upper, self.group, self.count)
+
+    def most_pressing(self, pressures: Array, count: int) -> Indices:
+        """As many that would rise as would fall, from each group."""
+        each, is_chosen = max(count // (2 * len(self.members)), 1), np.zeros(len(self.group), bool)
+        for part in self.members:
+            for pressure in pressures:
+                own = pressure if len(part) == len(pressure) else pressure[part]
+                able = (own > -np.inf).nonzero()[0]  # many ties would slow the selection down
+                is_chosen[part[able[smallest(-own[able], each)]]] = True
+        return is_chosen.nonzero()[0]
 
 
 @dataclass
 class DenseQP:
     """min ½dᵀHd − Gᵀd over steps d from x that stay in the box. G and x follow the steps."""
 
-    H: Array
+    H: HeldRows
     G: Array
     x: Array
     box: Box
 
-    def __post_init__(self) -> None:
-        self.diagonal, self.steps = self.H.diagonal().copy(), 0
+    @classmethod
+    def of(cls, H: Array, G: Array, x: Array, box: Box) -> Self:
+        return cls(HeldRows.of(H), G, x, box)
 
     def descend(self, goal: float, most: int) -> int:
-        box = self.box
+        H, box = self.H, self.box
         bounds = box.lower, box.upper, box.group
-        steps = smo.descend(self.H, self.diagonal, self.G, self.x, *bounds, goal, most)
-        self.steps += steps
-        return steps
+        return smo.descend(H.values, H.slots, H.diagonal, self.G, self.x, *bounds, goal, most)
 
     def newton(self, free: Indices) -> None:
-        box, x = self.box, self.x
-        found = newton_point(self.H, self.G, x, box.lower, box.upper, box.group, free)
-        subtract_rows(self.G, self.H, free, found - x[free])
+        H, box, x = self.H, self.box, self.x
+        found = newton_point(H, self.G, x, box.lower, box.upper, box.group, free)
+        subtract_rows(self.G, H.values, H.slots[free], found - x[free])
         x[free] = found
+
+    def _take_in(self) -> bool:
+        """Hold the rows of the entries that press most. False once few are left that press."""
+        H, pressures = self.H, self.box.pressures(self.G, self.x)
+        np.copyto(pressures, -np.inf, where=H.slots >= 0)
+        pressure = np.maximum(*pressures)
+        count, most = int(np.count_nonzero(pressure >= 0)), max(_FIRST_ROWS, H.count // 2)
+        if count > most:
+            H.hold(self.box.most_pressing(pressures, most))
+        elif count:
+            H.hold(smallest(-pressure, count + _SPARE_ROWS))
+        return bool(count > most)
 
     def solve(self, rough: float, goal: float, precision: float, budget: Budget) -> None:
         """SMO finds which entries are free, and Newton's method their values.
@@ -81,14 +101,14 @@ class DenseQP:
         It stops at a violation of `goal`, or where that is lost in the `precision` of H.
         """
         size, x, G = len(self.x), self.x, self.G
-        burst, credit, noise = (
-            size // 2 + 32,
-            (allowance := 1.5 * size + 200),
-            precision * self.diagonal.max(),
-        )
+        burst, noise = size // 2 + 32, precision * self.H.diagonal.max()
+        credit = allowance = 1.5 * size + 200
         least, waited, gained, before = np.inf, 0, 0.0, (x.copy(), G.copy())
-        for _ in range(_MOST_ROUNDS):
+        for _ in range(_MOST_ROUNDS if self.box.violation(G, x) > goal else 0):
             budget.step()
+            if not self.H.is_whole and self._take_in():
+                self.descend(max(rough, goal, 0.3 * self.box.violation(G, x)), self.H.count)
+                continue
             steps = self.descend(max(rough, goal), burst)
             credit += steps
             # A factorisation is worth it once SMO has cost as much.

@@ -7,26 +7,12 @@ import numpy as np
 from convexsv.arrays import Array, Indices
 from convexsv.backends.threads import for_each
 from convexsv.kernels.gram import Gram
-from convexsv.kernels.loops import submatrix, times_rows
 from convexsv.kernels.tiles import HEIGHT, is_threaded, spans
 
 _PANEL = 1024
 _PASSING = 128  # rows of a panel that stay in a core's own cache
 # Fresh memory is slow. Storing a value costs about as much as working it out from so many features.
 _FEATURES_PER_STORE = 1000
-
-
-class WholeRows:
-    """The same for a matrix that is held whole."""
-
-    def __init__(self, K: Array) -> None:
-        self.K, self.bytes = K, K.nbytes
-
-    def block(self, chosen: Indices) -> Array:
-        return submatrix(self.K, chosen)
-
-    def times(self, chosen: Indices, weights: Array) -> Array:
-        return times_rows(self.K, chosen, weights)
 
 
 class RowCache:

@@ -5,21 +5,23 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from convexsv.arrays import Array, Indices
+from convexsv.arrays import EPS, Array, Indices
 from convexsv.backends.memory import require_memory
 from convexsv.backends.stopping import Overdue, stoppable
 from convexsv.kernels.functions import FEW_OUTLIERS
 from convexsv.kernels.gram import Gram
+from convexsv.kernels.held import HeldRows
+from convexsv.kernels.loops import deviation
 from convexsv.kernels.tiles import ROUGHEST
 from convexsv.solving.budget import Budget, OutOfTime
 from convexsv.solving.structured.boxqp import solver as low_rank
 from convexsv.solving.structured.boxqp.problem import BoxQP
 from convexsv.solving.structured.kernel.block import DenseQP
-from convexsv.solving.structured.kernel.cache import RowCache, WholeRows
+from convexsv.solving.structured.kernel.cache import RowCache
 from convexsv.solving.structured.kernel.elimination import Elimination
 from convexsv.solving.structured.kernel.problem import Certified, KernelQP, certificate
 from convexsv.solving.structured.kernel.starts import cold_start, warm_start
-from convexsv.solving.structured.linalg import rms, smallest
+from convexsv.solving.structured.linalg import smallest
 from convexsv.solving.structured.rows import Rows
 
 WORKING_SET = 384
@@ -43,8 +45,9 @@ class Workspace:
     gram: Gram
     qp: KernelQP | None = None
     x: Array | None = None
-    rows: RowCache | WholeRows | None = None
-    matrix: Array | Elimination | None = None  # of a problem that was one block
+    found: Certified | None = None  # with this kernel
+    rows: RowCache | HeldRows | None = None
+    matrix: HeldRows | Elimination | None = None  # of a problem that was one block
 
 
 def solve(
@@ -56,10 +59,12 @@ def solve(
     while True:
         with suppress(OutOfTime):
             state.run(goal, is_first=before == np.inf)
-        if not qp.feasible.holds(state.x):
+        # For one block the certificate is cheap, and tells whether x has drifted off the sums.
+        found = certificate(qp, space.gram, state.x, exact) if state.is_one_block else None
+        if found is None or found.value == np.inf:
             state.x = qp.feasible.restore(state.x)
-        found = certificate(qp, space.gram, state.x, exact)
-        space.qp, space.x = qp, state.x
+            found = certificate(qp, space.gram, state.x, exact)
+        space.qp, space.x, space.found = qp, state.x, found
         wanted = 0.1 * tol * abs(found.value)
         if found.gap <= wanted < np.inf and state.is_one_block:
             return found
@@ -95,9 +100,18 @@ class Decomposition:
         if space.rows is None:
             space.rows = self._rows(c)
         self.rows = space.rows
-        if len(used := c.nonzero()[0]) or self.x.any():
-            self.G = qp.descent(self.x, self.rows.times(used, c[used]))
+        if c.any() or self.x.any():
+            self.G = qp.descent(self.x, self._times(c))
         self.first_scale = self.scale()
+
+    def _times(self, c: Array) -> Array:
+        """Kc. A warm start is mostly a multiple of the last solution, whose product is known."""
+        last = self.space.found
+        if last and isinstance(self.rows, HeldRows) and last.c[k := abs(last.c).argmax()]:
+            growth = c[k] / last.c[k]
+            if abs(c - growth * last.c).max() <= 2 * EPS * abs(c[k]):
+                return np.asarray(growth * last.Kc)
+        return self.rows.times(used := c.nonzero()[0], c[used])
 
     def _needs_elimination(self) -> bool:
         """Squared losses beside a slight ridge are too ill conditioned for working sets."""
@@ -109,10 +123,10 @@ class Decomposition:
         require_memory(8 * 3 * size**2, f"the kernel matrix of {size:,} squared losses and others")
         return True
 
-    def _rows(self, c: Array) -> RowCache | WholeRows:
+    def _rows(self, c: Array) -> RowCache | HeldRows:
         gram = self.gram
         if self.is_one_block and len(gram) <= min(2 * len(self.qp.q), ONE_SHARED_BLOCK):
-            return WholeRows(gram.whole)
+            return gram.held_rows()
         room = 0 if self.is_one_block else gram.budget - 32 * self.largest**2
         return RowCache(gram, not self.is_one_block and self._suits_single(c), max(room, 0))
 
@@ -129,7 +143,7 @@ class Decomposition:
 
     def scale(self) -> float:
         """How much G and q vary, which is what a violation is large or small against."""
-        return max(rms(v - v.sum() / len(v)) for v in (self.G, self.qp.q))
+        return max(deviation(self.G), deviation(self.qp.q))
 
     def noise(self) -> float:
         """The rounding in an entry of G."""
@@ -168,16 +182,19 @@ class Decomposition:
         finally:
             self.x = matrix.point(self.G, self.x, block.x)
 
-    def _whole_matrix(self) -> Array | Elimination:
+    def _whole_matrix(self) -> HeldRows | Elimination:
         qp = self.qp
-        H = self.gram.whole if qp.is_plain else self._matrix(np.arange(len(qp.q)))
+        if qp.is_plain and not qp.has_unbounded:
+            return self.gram.held_rows()
+        H = self._matrix(np.arange(len(qp.q)))
         if qp.has_unbounded:
             with suppress(np.linalg.LinAlgError):
                 return Elimination(H, self.box)
-        return H
+        return HeldRows.of(H)
 
     def _matrix(self, chosen: Indices) -> Array:
-        return self.qp.completed(self.gram.block(self.qp.samples_at(chosen)), chosen)
+        rows = self.rows if isinstance(self.rows, HeldRows) else self.gram
+        return self.qp.completed(rows.block(self.qp.samples_at(chosen)), chosen)
 
     def _descend(self, share_of_scale: float, goal: float) -> None:
         """Small working sets, until the violation is down to either aim."""
@@ -190,7 +207,7 @@ class Decomposition:
                 self.budget.step()
                 chosen = self._working_set(size)
                 H = qp.completed(self.rows.block(qp.samples_at(chosen)), chosen)
-                block = DenseQP(H, self.G[chosen], self.x[chosen], self.box.at(chosen))
+                block = DenseQP.of(H, self.G[chosen], self.x[chosen], self.box.at(chosen))
                 # The 8 is so that rounds without progress also come to an end.
                 self.steps += block.descend(0.05 * now, 10 * size) + 8
                 self._move(chosen, block.x)
@@ -211,7 +228,9 @@ class Decomposition:
                 near = self._most_pressing(size)
             if not 0 < len(near) <= self.largest:
                 return
-            block = DenseQP(self._matrix(near), self._exact_G(near), start[near], self.box.at(near))
+            block = DenseQP.of(
+                self._matrix(near), self._exact_G(near), start[near], self.box.at(near)
+            )
             # While many entries are still to come in, accuracy on these would be wasted.
             aim = max(goal, 0.02 * violation) if violation > 0.3 * scale else goal
             try:
@@ -275,11 +294,4 @@ class Decomposition:
         return np.union1d(self._most_pressing(count), free)
 
     def _most_pressing(self, count: int) -> Indices:
-        """As many that would rise as would fall, from each group."""
-        pressures, parts = self.box.pressures(self.G, self.x), self.box.members
-        each = max(count // (2 * len(parts)), 1)
-        if len(parts) == 1:
-            chosen = [smallest(-pressure, each) for pressure in pressures]
-        else:
-            chosen = [part[smallest(-p[part], each)] for part in parts for p in pressures]
-        return np.unique(np.concatenate(chosen))
+        return self.box.most_pressing(self.box.pressures(self.G, self.x), count)

@@ -37,7 +37,8 @@ class Elimination:
         """The problem in the bounded entries, where the others are always at their best."""
         g, rest = self._forward(G[self.open]), box.at(self.rest)
         rest.group[np.isin(rest.group, self.sums)] = LOOSE
-        return DenseQP(self.H, G[self.rest] - g @ self.W + g @ self.Q @ self.Y, x[self.rest], rest)
+        reduced = G[self.rest] - g @ self.W + g @ self.Q @ self.Y
+        return DenseQP.of(self.H, reduced, x[self.rest], rest)
 
     def point(self, G: Array, x: Array, rest: Array) -> Array:
         """All the entries, once the bounded ones have moved from x to `rest`."""

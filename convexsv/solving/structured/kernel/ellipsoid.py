@@ -88,8 +88,8 @@ def solve(
             cross = K[:, scatter.support]
             explained = scatter.explained(cross)
             d = scatter.distances(cross, K.diagonal(), explained)
-            free, (top, bottom) = box.free(alpha), box.extremes(d, alpha)[:, 0]
-            nu, off = np.median(d[free]) if len(free) else bottom, top - bottom
+            free, off = box.free(alpha), box.violation(d, alpha)
+            nu = np.median(d[free]) if len(free) else d[alpha > box.lower].min(initial=np.inf)
             goal = 1e-11 * nu + rounding(K, ridge, EPS)
             stalls += least / 2 < off < 1e3 * goal
             if off <= goal or stalls == 2:
@@ -100,7 +100,7 @@ def solve(
             worst = smallest(np.where(alpha > 0, np.inf, -d), int(newcomers))
             chosen = np.union1d(scatter.support, worst[d[worst] > nu - 0.02 * off])
             H = _hessian(K, scatter, chosen, explained[chosen])
-            block = DenseQP(H, d[chosen], alpha[chosen], box.at(chosen))
+            block = DenseQP.of(H, d[chosen], alpha[chosen], box.at(chosen))
             # The step need only be as good as the quadratic model is.
             accuracy = max(min(0.02, off / abs(block.G).max()) * off, goal / 4)
             block.solve(0.05 * off, float(accuracy), EPS, budget)

@@ -5,16 +5,17 @@ from scipy.linalg import lapack
 
 from convexsv.arrays import Array, Indices, Mask
 from convexsv.backends.compiling import compiled, part_of_compiled
+from convexsv.kernels.held import HeldRows
 from convexsv.solving.structured.kernel.smo import LOOSE
 
 
 def newton_point(
-    H: Array, G: Array, x: Array, lower: Array, upper: Array, group: Indices, free: Indices
+    H: HeldRows, G: Array, x: Array, lower: Array, upper: Array, group: Indices, free: Indices
 ) -> Array:
     """Better values for the free entries, with the same sums."""
-    found, own = x[free], group[free]
+    found, own, slots = x[free], group[free], H.hold(free)
     for ridge in (1e-13, 1e-10, 1e-7, 1e-4):
-        factor, failed = lapack.dpotrf(_system(H, free, own, ridge).T, 1, 0, 1)
+        factor, failed = lapack.dpotrf(_system(H.values, slots, free, own, ridge).T, 1, 0, 1)
         if not failed:
             _walk(factor.T, G[free], found, lower[free], upper[free], own)
             break
@@ -22,16 +23,16 @@ def newton_point(
 
 
 @compiled
-def _system(H: Array, free: Indices, group: Indices, ridge: float) -> Array:
+def _system(H: Array, slots: Indices, free: Indices, group: Indices, ridge: float) -> Array:
     """The upper triangle of H on the free entries, made definite by a relative ridge.
 
     A constant on a group changes no step that keeps its sum, and keeps the factor from underflow.
     """
     S, least = np.empty((len(free), len(free))), np.inf
-    for k in free:
-        least = min(least, H[k, k])
     for a in range(len(free)):
-        source, row, shift = H[free[a]], S[a], 0.0 if group[a] == LOOSE else least
+        least = min(least, H[slots[a], free[a]])
+    for a in range(len(free)):
+        source, row, shift = H[slots[a]], S[a], 0.0 if group[a] == LOOSE else least
         for b in range(a, len(free)):
             row[b] = source[free[b]] + (shift if group[b] == group[a] else 0.0)
         row[a] += ridge * row[a] + 1e-300

@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from convexsv.arrays import EPS, Array, Indices, Mask
+from convexsv.backends.compiling import compiled
 from convexsv.kernels.gram import Gram
 from convexsv.solving.structured.kernel import smo
 from convexsv.solving.structured.kernel.block import Box
@@ -39,6 +40,10 @@ class KernelQP:
         """Whether its matrix is K itself."""
         in_order = len(self.q) == self.m and np.array_equal(self.samples, np.arange(self.m))
         return in_order and self.Z is None and self.d is None
+
+    @cached_property
+    def curvatures(self) -> Array:
+        return np.zeros(len(self.q)) if self.d is None else self.d
 
     @cached_property
     def is_unbounded(self) -> Mask:
@@ -76,7 +81,8 @@ class KernelQP:
         return product if self.Z is None else product + self.Z @ (x @ self.Z)
 
     def descent(self, x: Array, Kc: Array) -> Array:
-        return np.asarray(self.q - self.by_entry(Kc) - self.beside_kernel(x))
+        G = self.q - self.by_entry(Kc)
+        return np.asarray(G if self.is_plain else G - self.beside_kernel(x))
 
     def completed(self, K: Array, chosen: Indices) -> Array:
         """The matrix on the chosen entries, from the kernel's values there, which it overwrites."""
@@ -117,52 +123,64 @@ def certificate(
     Unless `exact`, single precision serves for a sample that has no weight and that it shows to be
     well on the right side of the margin: such a sample adds nothing to either bound.
     """
-    c, sizes = qp.coefficients(x), abs(x)
+    c, feasible = qp.coefficients(x), qp.feasible
     Kc, errors = gram.times(c, exact)
-    above, below = qp.feasible.upper - x, x - qp.feasible.lower
-    # Where there is no bound, a violation of rounding size is priced by the multipliers at hand.
-    reach = 4 * sizes.sum() or 1.0
-    is_open = not math.isfinite(above.max() + below.max())
-    room = [np.where(np.isinf(r), reach, r) if is_open else r for r in (above, below)]
     while True:
         G = qp.descent(x, Kc)
-        best = (
-            smo.levels(G, room[0], room[1], qp.box.group, qp.box.count)[:-1] if nu is None else nu
-        )
-        slopes = G - qp.feasible.A.dot(best)
+        best = qp.box.levels(G, x) if nu is None else nu
+        slopes = G - feasible.A.dot(best)
         if errors is None:
             break
-        pressure = np.where(above > 0, slopes, -np.inf), np.where(below > 0, -slopes, -np.inf)
-        is_close = np.maximum(*pressure) > -2 * qp.by_entry(errors)
+        pressure = np.maximum(
+            np.where(x < feasible.upper, slopes, -np.inf),
+            np.where(x > feasible.lower, -slopes, -np.inf),
+        )
+        is_close = pressure > -2 * qp.by_entry(errors)
         if not len(close := np.flatnonzero(qp.by_sample(1.0 * is_close) * errors)):
             break
         Kc[close], errors[close] = gram.expansion(c).at(gram.rows, close), 0.0
 
-    rises, step = slopes > 0, np.where(slopes > 0, room[0], -room[1])
-    gap = 0.0
-    if qp.d is not None:
-        peak = np.clip(slopes / np.where(qp.d > 0, qp.d, 1.0), -below, above)
-        step = np.where(qp.d > 0, peak, step)
-        gap -= qp.d @ step**2 / 2
-    gap += slopes @ step
-    if is_open:
-        is_hard = np.isinf(np.where(rises, above, below)) & (qp.d is None or qp.d == 0)
-        size = max(abs(qp.q).max(), abs(Kc).max())
-        gap += math.inf if abs(slopes[is_hard]).max(initial=0.0) > 1e-9 * size else 0.0
-    value = c @ Kc / 2 + x @ (qp.beside_kernel(x) / 2 - qp.q)
-    residual = qp.feasible.residual(x)
-    is_feasible = (abs(residual) <= qp.feasible.rounding(x)).all()
-    # Each sample's sum is off by its own error, and those add up as random ones do.
-    lengths = abs(c) * gram.roots
-    rounding = 2 * gram.kernel.precision * lengths.sum() * math.sqrt(lengths @ lengths)
-    rounding += 2 * EPS * (abs(qp.q) @ sizes) + abs(best @ residual)
-    return Certified(
-        x,
-        c,
-        Kc,
-        best,
-        float(value) if is_feasible and math.isfinite(value) else math.inf,
-        max(float(gap), 0.0) if not math.isnan(gap) else math.inf,
-        float(rounding),
-        step,
-    )
+    step, d = np.empty(len(x)), qp.curvatures
+    gap, unbounded_slope, is_inside = _gap(slopes, x, feasible.lower, feasible.upper, d, step)
+    if unbounded_slope and unbounded_slope > 1e-9 * max(abs(qp.q).max(), abs(Kc).max()):
+        gap = math.inf
+    value = c.dot(Kc) / 2 + x.dot(qp.beside_kernel(x) / 2 - qp.q)
+    residual = feasible.residual(x)
+    rounding = _rounding(c, gram.roots, gram.kernel.precision, x, qp.q) + abs(best.dot(residual))
+    is_feasible = is_inside and math.isfinite(value) and all(abs(residual) <= feasible.rounding(x))
+    gap = math.inf if math.isnan(gap) else max(gap, 0.0)
+    value = float(value) if is_feasible else math.inf
+    return Certified(x, c, Kc, best, value, gap, float(rounding), step)
+
+
+@compiled
+def _gap(
+    slopes: Array, x: Array, lower: Array, upper: Array, d: Array, step: Array
+) -> tuple[float, float, bool]:
+    """Σ max(slopeₖ·stepₖ − ½dₖ·stepₖ²) over steps that stay in the box.
+
+    Also the steepest slope towards no bound, and whether x is in the box.
+    """
+    gap, steepest, is_inside, reach = 0.0, 0.0, True, smo.reach(x)
+    for k in range(len(x)):
+        is_inside &= lower[k] <= x[k] <= upper[k]
+        room = upper[k] - x[k] if slopes[k] > 0 else lower[k] - x[k]
+        if d[k] > 0:
+            step[k] = min(max(slopes[k] / d[k], lower[k] - x[k]), upper[k] - x[k])
+        elif np.isinf(room):
+            step[k], steepest = np.sign(room) * reach, max(steepest, abs(slopes[k]))
+        else:
+            step[k] = room
+        gap += (slopes[k] - d[k] * step[k] / 2) * step[k]
+    return gap, steepest, is_inside
+
+
+@compiled
+def _rounding(c: Array, roots: Array, precision: float, x: Array, q: Array) -> float:
+    """Of the value. Each sample's sum has its own error, and those add up as random ones do."""
+    total, squares, linear = 0.0, 0.0, 0.0
+    for i in range(len(c)):
+        total, squares = total + abs(c[i]) * roots[i], squares + (c[i] * roots[i]) ** 2
+    for k in range(len(x)):
+        linear += abs(q[k] * x[k])
+    return 2 * precision * total * math.sqrt(squares) + 2 * EPS * linear

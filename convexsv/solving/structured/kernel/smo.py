@@ -23,6 +23,7 @@ def _with_place(value: float, k: int) -> int:
 @compiled
 def descend(
     H: Array,
+    slots: Indices,
     diagonal: Array,
     G: Array,
     x: Array,
@@ -32,27 +33,31 @@ def descend(
     goal: float,
     most: int,
 ) -> int:
-    """Move x and G until the violation is at most `goal`. Returns the number of steps."""
+    """Move x and G until the violation is at most `goal`. Returns the number of steps.
+
+    Row k of the matrix is H[slots[k]]. An entry whose slot is −1 stays where it is.
+    """
     first, last, largest = group[0], group[0], 0.0
     for k in range(len(x)):
         first, last, largest = min(first, group[k]), max(last, group[k]), max(largest, diagonal[k])
     flattest, turn = 1e-14 * largest + 1e-300, 32 if first == last else 8
     cannot_rise, cannot_fall = np.empty(len(x)), np.empty(len(x))
-    steps, before = 0, -1
+    steps, before, matrix = 0, -1, (H, slots, diagonal)
     while before < steps < most:
         before = steps
         for g in range(first, last + 1):
             top, bottom = -np.inf, np.inf
             for k in range(len(x)):
-                cannot_rise[k] = 0.0 if (group[k] == g) & (x[k] < upper[k]) else -np.inf
-                cannot_fall[k] = 0.0 if (group[k] == g) & (x[k] > lower[k]) else np.inf
+                moves = (group[k] == g) & (slots[k] >= 0)
+                cannot_rise[k] = 0.0 if moves & (x[k] < upper[k]) else -np.inf
+                cannot_fall[k] = 0.0 if moves & (x[k] > lower[k]) else np.inf
             for k in range(len(x)):
                 top, bottom = max(top, G[k] + cannot_rise[k]), min(bottom, G[k] + cannot_fall[k])
             box = lower, upper, cannot_rise, cannot_fall
             if g == LOOSE and max(top, -bottom) > goal:
-                steps += _single_steps(H, diagonal, G, x, box, max(top, -bottom), flattest, turn)
+                steps += _single_steps(matrix, G, x, box, max(top, -bottom), flattest, turn)
             elif g != LOOSE and top - bottom > goal:
-                steps += _pair_steps(H, diagonal, G, x, box, top, bottom, flattest, turn)
+                steps += _pair_steps(matrix, G, x, box, top, bottom, flattest, turn)
     return steps
 
 
@@ -71,8 +76,7 @@ def _move(x: Array, box: tuple[Array, Array, Array, Array], k: int, step: float)
 
 @part_of_compiled
 def _pair_steps(
-    H: Array,
-    diagonal: Array,
+    matrix: tuple[Array, Indices, Array],
     G: Array,
     x: Array,
     box: tuple[Array, Array, Array, Array],
@@ -82,13 +86,13 @@ def _pair_steps(
     most: int,
 ) -> int:
     """Each pair is the steepest entry that can rise, and the partner that gains most with it."""
-    lower, upper, cannot_rise, cannot_fall = box
+    (H, slots, diagonal), (lower, upper, cannot_rise, cannot_fall) = matrix, box
     steepest, unit = 0, 1 / (top - bottom)
     for k in range(len(x)):
         steepest = max(steepest, _with_place((G[k] - bottom) + cannot_rise[k], k))
     for steps in range(most):
         i, best = steepest & _PLACE, 0
-        Hi, Gi, Hii = H[i], G[i], diagonal[i]
+        Hi, Gi, Hii = H[slots[i]], G[i], diagonal[i]
         for k in range(len(x)):
             lead = max(Gi - G[k] - cannot_fall[k], 0.0) * unit
             curvature = max(Hii + diagonal[k] - 2 * Hi[k], flattest)
@@ -100,7 +104,7 @@ def _pair_steps(
         step = min(step, upper[i] - x[i], x[j] - lower[j])
         _move(x, box, i, step)
         _move(x, box, j, -step)
-        Hj, steepest = H[j], 0
+        Hj, steepest = H[slots[j]], 0
         for k in range(len(x)):
             G[k] -= step * (Hi[k] - Hj[k])
             steepest = max(steepest, _with_place((G[k] - bottom) + cannot_rise[k], k))
@@ -109,8 +113,7 @@ def _pair_steps(
 
 @part_of_compiled
 def _single_steps(
-    H: Array,
-    diagonal: Array,
+    matrix: tuple[Array, Indices, Array],
     G: Array,
     x: Array,
     box: tuple[Array, Array, Array, Array],
@@ -119,10 +122,10 @@ def _single_steps(
     most: int,
 ) -> int:
     """Each moves the steepest entry alone."""
-    lower, upper, cannot_rise, cannot_fall = box
-    i, step = 0, 0.0
+    (H, slots, diagonal), (lower, upper, cannot_rise, cannot_fall) = matrix, box
+    Hi, step = diagonal, 0.0
     for steps in range(most + 1):
-        Hi, steepest = H[i], 0
+        steepest = 0
         for k in range(len(x)):
             G[k] -= step * Hi[k]
             slope = max(G[k] + cannot_rise[k], -G[k] - cannot_fall[k])
@@ -132,32 +135,73 @@ def _single_steps(
         i = steepest & _PLACE
         step = min(max(G[i] / max(diagonal[i], flattest), lower[i] - x[i]), upper[i] - x[i])
         _move(x, box, i, step)
+        Hi = H[slots[i]]
+    return most
+
+
+@part_of_compiled
+def _extremes(
+    G: Array, x: Array, lower: Array, upper: Array, group: Indices, g: int
+) -> tuple[float, float]:
+    """In one group, the largest G that can rise and the least that can fall."""
+    top, bottom = (0.0, 0.0) if g == LOOSE else (-np.inf, np.inf)
+    for k in range(len(x)):
+        top = max(top, G[k] if (group[k] == g) & (x[k] < upper[k]) else -np.inf)
+        bottom = min(bottom, G[k] if (group[k] == g) & (x[k] > lower[k]) else np.inf)
+    return top, bottom
+
+
+@compiled
+def violation(G: Array, x: Array, lower: Array, upper: Array, group: Indices, count: int) -> float:
+    """The most by which a G that can rise is above one of its group that can fall."""
+    most = 0.0
+    for g in range(LOOSE, count):
+        top, bottom = _extremes(G, x, lower, upper, group, g)
+        most = max(most, top - bottom)
     return most
 
 
 @compiled
-def extremes(G: Array, x: Array, lower: Array, upper: Array, group: Indices, count: int) -> Array:
-    """For each group, the largest G that can rise and the least that can fall. `LOOSE` is last.
+def pressures(G: Array, x: Array, lower: Array, upper: Array, group: Indices, count: int) -> Array:
+    """How hard G pushes each entry up, and down, from the middle of its group's extremes."""
+    middles, found = np.zeros(count + 1), np.empty((2, len(x)))
+    for g in range(count):
+        middles[g] = _middle(*_extremes(G, x, lower, upper, group, g))
+    for k in range(len(x)):
+        slope = G[k] - middles[group[k]]
+        found[0, k] = slope if x[k] < upper[k] else -np.inf
+        found[1, k] = -slope if x[k] > lower[k] else -np.inf
+    return found
 
-    x is optimal when the first is nowhere above the second.
-    """
-    ends = np.zeros((2, count + 1))
-    for g in range(LOOSE, count):
-        top, bottom = (0.0, 0.0) if g == LOOSE else (-np.inf, np.inf)
-        for k in range(len(x)):
-            top = max(top, G[k] if (group[k] == g) & (x[k] < upper[k]) else -np.inf)
-            bottom = min(bottom, G[k] if (group[k] == g) & (x[k] > lower[k]) else np.inf)
-        ends[0, g], ends[1, g] = top, bottom
-    return ends
+
+@part_of_compiled
+def _middle(top: float, bottom: float) -> float:
+    """Of an interval, or else its one finite end."""
+    if np.isfinite(top) and np.isfinite(bottom):
+        return (top + bottom) / 2
+    return top if np.isfinite(top) else bottom if np.isfinite(bottom) else 0.0
+
+
+@part_of_compiled
+def reach(x: Array) -> float:
+    """The room where there is no bound. It prices a violation of rounding size by x itself."""
+    total = 0.0
+    for value in x:
+        total += abs(value)
+    return 4 * total if total else 1.0
 
 
 @compiled
-def levels(G: Array, above: Array, below: Array, group: Indices, count: int) -> Array:
-    """Each sum's multiplier ν, and a last 0 for `LOOSE`, given the room above and below each entry.
+def levels(G: Array, x: Array, lower: Array, upper: Array, group: Indices, count: int) -> Array:
+    """Each sum's multiplier ν. Of an interval it is the middle.
 
-    It minimises the gap Σ aboveₖ(Gₖ − ν)₊ + belowₖ(ν − Gₖ)₊. Of an interval it is the middle.
+    With the room above and below each entry, it minimises Σ aboveₖ(Gₖ − ν)₊ + belowₖ(ν − Gₖ)₊.
     """
-    nu, near = np.zeros(count + 1), np.empty(len(G), np.intp)
+    nu, near = np.zeros(count), np.empty(len(G), np.intp)
+    above, below, far = np.empty(len(G)), np.empty(len(G)), reach(x)
+    for k in range(len(G)):
+        above[k] = far if np.isinf(upper[k]) else upper[k] - x[k]
+        below[k] = far if np.isinf(lower[k]) else x[k] - lower[k]
     for g in range(count):
         top, bottom, size = -np.inf, np.inf, 0
         for k in range(len(G)):
@@ -167,7 +211,7 @@ def levels(G: Array, above: Array, below: Array, group: Indices, count: int) -> 
                 top = max(top, G[k] if above[k] > least else -np.inf)
                 bottom = min(bottom, G[k] if below[k] > least else np.inf)
         if np.isinf(top) or np.isinf(bottom):
-            nu[g] = top if np.isfinite(top) else bottom if np.isfinite(bottom) else 0.0
+            nu[g] = _middle(top, bottom)
             continue
         for k in range(len(G)):
             near[size] = k

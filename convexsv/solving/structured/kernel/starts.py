@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from convexsv.arrays import Array
+from convexsv.backends.compiling import compiled
 from convexsv.kernels.gram import Gram
 from convexsv.solving.structured.kernel.problem import KernelQP
 from convexsv.solving.structured.linalg import sample
@@ -42,12 +43,25 @@ def warm_start(qp: KernelQP, earlier: KernelQP, x: Array) -> Array | None:
     if earlier is not qp:
         if not qp.has_samples_of(earlier):
             return None
-        at_upper, at_lower, used = x == old.upper, x == old.lower, x != 0
-        if np.count_nonzero(capped := (at_upper | at_lower) & used) > 0.3 * np.count_nonzero(used):
-            caps = np.where(at_upper, new.upper, new.lower)
-            k = capped.argmax()
-            x = np.where(capped, caps, x * (caps[k] / x[k]))
+        x = _following_caps(x, old.lower, old.upper, new.lower, new.upper)
     x = new.clip(x)
     if math.isfinite(x.sum()) and (new.meets_equalities(x) or new.holds(x := new.restore(x))):
         return x
     return None
+
+
+@compiled
+def _following_caps(
+    x: Array, lower: Array, upper: Array, new_lower: Array, new_upper: Array
+) -> Array:
+    moved, used, capped, growth = np.empty(len(x)), 0, 0, 1.0
+    for k in range(len(x)):
+        moved[k] = (
+            new_upper[k] if x[k] == upper[k] else new_lower[k] if x[k] == lower[k] else np.nan
+        )
+        used += x[k] != 0
+        if x[k] != 0 and not np.isnan(moved[k]):
+            capped, growth = capped + 1, growth if capped else moved[k] / x[k]
+    for k in range(len(x)):
+        moved[k] = growth * x[k] if x[k] == 0 or np.isnan(moved[k]) else moved[k]
+    return moved if capped > 0.3 * used else x

@@ -118,6 +118,10 @@ def by_source(
         by_leaf[id(source.leaf)].append((source, share))
 
     def total(parts: list[tuple[Pick, Any]]) -> Array:
+        if all(source.index is None for source, _ in parts):
+            return np.asarray(
+                spread(sum(share * s.weight for s, share in parts), parts[0][0].leaf.size)
+            )
         places = [source.positions() for source, _ in parts]
         size = max(parts[0][0].leaf.size, *(each.max() + 1 for each in places))
         loads = (share * source.weight for source, share in parts)
