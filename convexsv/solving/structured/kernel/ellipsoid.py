@@ -91,7 +91,7 @@ def solve(
             free, off = box.free(alpha), box.violation(d, alpha)
             nu = np.median(d[free]) if len(free) else d[alpha > box.lower].min(initial=np.inf)
             goal = 1e-11 * nu + rounding(K, ridge, EPS)
-            stalls += least / 2 < off < 1e3 * goal
+            stalls += bool(least / 2 < off < 1e3 * goal)
             if off <= goal or stalls == 2:
                 break
             least = min(least, off)

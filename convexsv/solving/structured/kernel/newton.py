@@ -1,12 +1,18 @@
 """Newton's method on the free entries of a box QP. An entry that meets its bound is held there."""
 
+from contextlib import nullcontext
+
 import numpy as np
 from scipy.linalg import lapack
 
 from convexsv.arrays import Array, Indices, Mask
 from convexsv.backends.compiling import compiled, part_of_compiled
+from convexsv.backends.threads import blas_threads, thread_count
 from convexsv.kernels.held import HeldRows
 from convexsv.solving.structured.kernel.smo import LOOSE
+
+# From this order on, a factorisation gains from BLAS's threads.
+_WORTH_THREADS = 1800
 
 
 def newton_point(
@@ -15,7 +21,9 @@ def newton_point(
     """Better values for the free entries, with the same sums."""
     found, own, slots = x[free], group[free], H.hold(free)
     for ridge in (1e-13, 1e-10, 1e-7, 1e-4):
-        factor, failed = lapack.dpotrf(_system(H.values, slots, free, own, ridge).T, 1, 0, 1)
+        S = _system(H.values, slots, free, own, ridge)
+        with blas_threads(thread_count()) if len(free) > _WORTH_THREADS else nullcontext():
+            factor, failed = lapack.dpotrf(S.T, 1, 0, 1)
         if not failed:
             _walk(factor.T, G[free], found, lower[free], upper[free], own)
             break
