@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass, field
 
-from convexsv.arrays import Named
+from convexsv.arrays import Array, Named
 from convexsv.certificates.bracket import Bound
 from convexsv.certificates.pair import SIDES, Pair, Side
 from convexsv.certificates.rays import RunSolver
@@ -53,7 +53,8 @@ class Candidate:
     is_priced: bool = False
     # A known upper bound, signed as in a bracket. It replaces the pricing of a point's residuals.
     ceiling: float = math.inf
-    is_polyhedral: bool = False  # then feasible multipliers give a feasible point of the dual
+    has_feasible_dual: bool = False  # whether its multipliers give a feasible point of the dual
+    subgradients: dict[int, Array] = field(default_factory=dict)  # of the derived dual, by id
     rounds: int = ROUNDS  # of repair; fewer if the solver has a cheaper way to a feasible point
     # From a solver that denies an optimum, in place of a point: a way to ask it for rays.
     find_rays: RunSolver | None = None

@@ -123,7 +123,8 @@ class _Certification:
             lower = self._in_users_units(Bound(candidate.on_shape[1]), {})
             self.bracket = replace(self.bracket, lower=lower)
             return
-        is_carried = "dual" in candidate.bounds and is_whole and pair.carry_to_dual()
+        is_carried = "dual" in candidate.bounds and is_whole
+        is_carried = is_carried and pair.carry_to_dual(candidate.subgradients)
         if candidate.limit and self.bracket.declared:
             self.from_limit(candidate.limit, {})
         if is_carried and candidate.limit and not self.bracket.declared:
@@ -163,7 +164,8 @@ class _Certification:
         """The derived dual's point. The bound does not rest on it, but users read it."""
         dual = self.pair.dual
         point = values(dual)
-        if not self.candidate.is_polyhedral and is_repaired(dual, _POLISHING_ROUNDS, self.deadline):
+        is_rough = not self.candidate.has_feasible_dual
+        if is_rough and is_repaired(dual, _POLISHING_ROUNDS, self.deadline):
             point = values(dual)
         return {name: self.pair.units.multiplier_scale * value for name, value in point.items()}
 

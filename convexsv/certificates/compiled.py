@@ -111,6 +111,7 @@ class CompiledPoints:
             if not self.dual.is_feasible:
                 e = cones.centre
                 push = depth * abs(self.z[e != 0]).mean() * e
+                push[cones.linear :] -= depth * self.z[cones.linear :]  # a row may fix the head
                 self.dual.mix(self.dual.point + self._joined(0 * x, push))
 
     def _joined(self, x: Array, z: Array) -> Array:

@@ -7,9 +7,11 @@ import cvxpy as cp
 import numpy as np
 import scipy.sparse as sp
 
-from convexsv.arrays import EPS, Array, Matrix, dense, numbered
+from convexsv.arrays import EPS, Array, Matrix, dense, numbered, read_only
 from convexsv.cvxpy_tree.derivatives import jacobian
 from convexsv.cvxpy_tree.nodes import has_symmetric_values
+
+_NOISE = read_only(np.random.default_rng(0).standard_normal(4096))
 
 
 def flat(value: Matrix) -> Array:
@@ -74,6 +76,8 @@ class Coordinates:
 
 
 def noise(count: int, size: int) -> Array:
+    if count * size <= len(_NOISE):  # making a generator takes longer than a small evaluation
+        return np.reshape(_NOISE[: count * size], (count, size))
     return np.random.default_rng(0).standard_normal((count, size))
 
 

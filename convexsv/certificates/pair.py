@@ -10,7 +10,7 @@ from typing import Literal, TypeAlias
 import cvxpy as cp
 import numpy as np
 
-from convexsv.arrays import Named, read_only
+from convexsv.arrays import Array, Named, read_only
 from convexsv.cvxpy_tree.definite import with_definite_forms
 from convexsv.cvxpy_tree.distances import with_expanded_distances
 from convexsv.cvxpy_tree.evaluation import Point, UndeterminedError
@@ -101,8 +101,11 @@ class Pair(ABC):
         vars(self).pop("dual", None)
 
     @abstractmethod
-    def carry_to_dual(self) -> bool:
-        """Give the dual's variables values from the solved primal. False if some get none."""
+    def carry_to_dual(self, known: dict[int, Array] | None = None) -> bool:
+        """Give the dual's variables values from the solved primal. False if some get none.
+
+        `known` holds those of a derived dual that the solver has shown, by id.
+        """
 
     @abstractmethod
     def carry_to_primal(self, known: Named | None = None) -> bool:
@@ -172,7 +175,7 @@ class DeclaredPair(Pair):
         derived.primal = self.primal
         return derived
 
-    def carry_to_dual(self) -> bool:
+    def carry_to_dual(self, known: dict[int, Array] | None = None) -> bool:
         return assign(self.dual, multipliers(self.primal))
 
     def carry_to_primal(self, known: Named | None = None) -> bool:
@@ -193,8 +196,8 @@ class DerivedPair(Pair):
     def dual(self) -> cp.Problem:
         return self.derivation.problem
 
-    def carry_to_dual(self) -> bool:
-        return assign_by_id(self.dual, self.derivation.dual_point())
+    def carry_to_dual(self, known: dict[int, Array] | None = None) -> bool:
+        return assign_by_id(self.dual, self.derivation.dual_point(known))
 
     def carry_to_primal(self, known: Named | None = None) -> bool:
         self._completed = {}

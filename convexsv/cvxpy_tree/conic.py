@@ -3,6 +3,7 @@
 import json
 import math
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -74,10 +75,12 @@ def constant_run(problem: cp.Problem) -> ConicRun:
         return ConicRun("optimal" if all(c.value(0) for c in problem.constraints) else "infeasible")
 
 
-def compiled(problem: cp.Problem, solver: str, options: Options) -> Program:
+def compiled(
+    problem: cp.Problem, solver: str, options: Options, shifts: Sequence[cp.Variable] = ()
+) -> Program:
     require(solver)
     with quietly():
-        return Program(problem, solver, options)
+        return Program(problem, solver, options, shifts)
 
 
 def first_scaling(form: StandardForm | None) -> Scaling | None:

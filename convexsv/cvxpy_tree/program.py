@@ -1,6 +1,7 @@
 """A problem compiled once for one solver, to be posed in any units."""
 
 import copy
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
@@ -33,7 +34,11 @@ _LARGE_FACTOR = 5000
 
 
 class Program:
-    def __init__(self, problem: cp.Problem, solver: str, options: Options) -> None:
+    """The variables in `shifts` are held at 0, and the solver never sees them."""
+
+    def __init__(
+        self, problem: cp.Problem, solver: str, options: Options, shifts: Sequence[cp.Variable] = ()
+    ) -> None:
         self.problem, self.solver, self.sense = problem, solver, sense(problem)
         self._steps: list[tuple[Any, Any]] = []
         if any(parameter.value is None for parameter in problem.parameters()):
@@ -46,6 +51,10 @@ class Program:
             ) from error
         except ValueError as error:
             raise InputError(f"CVXPY cannot compile the problem: {error}") from error
+        self._whole, self._shifts = self._arrays, shifts
+        self._is_kept = np.ones(len(self._arrays[1]), dtype=bool)
+        if shifts:
+            self._drop_shifts()
         P, c, self.offset, A, b = self._arrays
         if not all(np.isfinite(part).all() for part in (P.data, c, A.data)) or np.isnan(b).any():
             raise InputError(
@@ -81,6 +90,30 @@ class Program:
             c, offset, A, b = self._compiled.apply_parameters()
             P = sp.csc_array((len(c), len(c)))
         self._arrays = P, c, float(np.sum(offset)), A, b
+
+    def _columns(self, variable: cp.Variable) -> slice:
+        start = self._compiled.var_id_to_col[variable.id]
+        return slice(start, start + variable.size)
+
+    def _drop_shifts(self) -> None:
+        for shift in self._shifts:
+            self._is_kept[self._columns(shift)] = False
+        (P, c, offset, A, b), kept = self._whole, np.flatnonzero(self._is_kept)
+        P = P[kept][:, kept] if P.nnz else sp.csc_array((len(kept), len(kept)))
+        self._arrays = P, c[kept], offset, A[:, kept], b
+
+    def _with_shifts(self, x: Array) -> Array:
+        whole = np.zeros(len(self._is_kept))
+        whole[self._is_kept] = x
+        return whole
+
+    def reduced_costs(self, x: Array, z: Array) -> list[Array]:
+        """The Lagrangian's slope in each shift, for a minimisation."""
+        if not self._shifts:
+            return []
+        P, c, _, A, b = self._whole
+        slopes = P @ self._with_shifts(x) + c - self._signed(A, b)[0].T @ self._rotated(z)
+        return [slopes[self._columns(v)].reshape(v.shape, order="F") for v in self._shifts]
 
     @cached_property
     def form(self) -> StandardForm | None:
@@ -141,7 +174,8 @@ class Program:
             for constraint in self._compiled.constraints:
                 part = z[start : (start := start + constraint.size)]
                 multipliers[constraint.id] = part if constraint.size > 1 else part.item()
-        solution = Solution(cp.OPTIMAL, 0.0, {self._compiled.x.id: x}, multipliers, {})
+        point = {self._compiled.x.id: self._with_shifts(x)}
+        solution = Solution(cp.OPTIMAL, 0.0, point, multipliers, {})
         for reduction, inverse in reversed(self._steps):
             solution = reduction.invert(solution, inverse)
         return solution

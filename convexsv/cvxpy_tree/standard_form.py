@@ -58,13 +58,10 @@ class StandardForm:
         A.eliminate_zeros()
         if not len(heads := cones.heads):
             return cls(P, c, A, b, cones)
-        rows = sp.hstack([A, b[:, None]], format="csr")
-        first, second = rows[heads], rows[heads + 1]
-        before, after = (
-            np.diff(one.indptr) + np.diff(other.indptr)
-            for one, other in ((first, second), (first + second, first - second))
-        )
-        heads = heads[after < before]
+        first, second = A[heads], A[heads + 1]
+        p, q = b[heads], b[heads + 1]
+        before = _counts(first, p) + _counts(second, q)
+        heads = heads[_counts(first + second, p + q) + _counts(first - second, p - q) < before]
         return cls(P, c, rotated(A, heads), rotated(b, heads), replace(cones, rotated=heads))
 
     @cached_property
@@ -91,6 +88,11 @@ class StandardForm:
 
     def dual_value(self, x: Array, z: Array) -> float:
         return float(-x @ (self.P @ x) / 2 - self.b @ z)
+
+
+def _counts(rows: Matrix, constants: Array) -> Indices:
+    """Of the nonzero terms in each row."""
+    return np.asarray(np.diff(rows.indptr) + (constants != 0))
 
 
 def rescaled(M: Matrix, rows: Array, columns: Array) -> Matrix:

@@ -95,6 +95,8 @@ def _maximum(summand: Summand) -> None:
         difference = a if last.is_constant() and last.is_zero() else a - last
         u = summand.unknown(Term(body=difference).spread(atom.shape), "alpha")
         u.lower = ZERO
+        if len(places := [k for k, arg in enumerate(atom.args) if arg is a]) == 1:
+            u.slot = (places[0], 1) if a.shape == atom.shape else None
         lagrangian.push(a, summed(u.term, atom.shape, a.shape))
         shares.append(u)
     for part in [g, *(-u.term for u in shares)]:

@@ -13,6 +13,7 @@ from convexsv.cvxpy_tree.constraints import paired
 from convexsv.cvxpy_tree.evaluation import Point
 from convexsv.cvxpy_tree.nodes import has_symmetric_values, sense
 from convexsv.duality.assembly import Assembly, Substitution
+from convexsv.duality.exposure import Exposure
 from convexsv.duality.lagrangian import flat, give_names
 from convexsv.duality.linearisation import linearised
 from convexsv.duality.points import dual_values, primal_values
@@ -200,6 +201,11 @@ class Dualization:
         point = Point.current(self.primal)
         point.values |= known or {}
         return dual_values(self.problem.variables(), point, self._lagrangian, self._equations)
+
+    @cached_property
+    def exposure(self) -> Exposure:
+        """The primal in a form whose solution leaves little of `dual_point` to be guessed."""
+        return Exposure(self.primal, self._lagrangian)
 
     @cached_property
     def multipliers(self) -> list[Multiplier]:

@@ -31,6 +31,8 @@ class Unknown:
     argument: cp.Expression | None = None
     atom: cp.Expression | None = None
     weight: Term | None = None
+    # If u is ± the Lagrangian's slope in one of the atom's arguments: which one, and that sign.
+    slot: tuple[int, int] | None = None
     lower: Term | None = None
     upper: Term | None = None
     conditions: list[cp.Constraint] = field(default_factory=list)
@@ -89,6 +91,15 @@ class ClosedForm:
     value_at: Callable[[Point], Array]
 
 
+@dataclass(eq=False)
+class Graph:
+    """An atom with no conjugate, as an affine function of further variables under constraints."""
+
+    atom: cp.Expression
+    value: cp.Expression
+    constraints: list[cp.Constraint]
+
+
 class Lagrangian:
     def __init__(self, primal_ids: set[int], perspectives: bool) -> None:
         self._primal_ids = primal_ids
@@ -101,6 +112,7 @@ class Lagrangian:
         # The constraints that stand for variables' attributes.
         self.attributes: list[tuple[cp.Variable, cp.Constraint]] = []
         self.relations: list[ClosedForm] = []
+        self.graphs: list[Graph] = []
         # Variables that are the multiplier of their own constraint plus an expression, in order.
         self.offsets: list[tuple[cp.Variable, cp.Expression]] = []
         self.loads: dict[int, Load] = {}

@@ -8,7 +8,7 @@ import cvxpy as cp
 import numpy as np
 
 from convexsv.arrays import Array
-from convexsv.cvxpy_tree.atoms import AxisAtom
+from convexsv.cvxpy_tree.atoms import AxisAtom, NegExpression
 from convexsv.cvxpy_tree.evaluation import Point, UndeterminedError, is_symmetric
 from convexsv.cvxpy_tree.nodes import has_symmetric_values
 from convexsv.duality.lagrangian import Lagrangian, Unknown
@@ -40,6 +40,10 @@ class Summand:
         """The variable u, with ⟨u, argument⟩ added to the Lagrangian."""
         unknown = self.unknown(argument, stem, symmetric or self._keeps_symmetry(argument))
         self.lagrangian.push(argument, self.entrywise(self.outer) * unknown.term)
+        if self.outer is ONE:
+            own = self.atom.args[0]
+            is_opposite = type(argument) is NegExpression and argument.args[0] is own
+            unknown.slot = (0, 1) if argument is own else (0, -1) if is_opposite else None
         # The atom is monotone in an argument that is not affine, so u has one sign.
         if not argument.is_concave():
             unknown.lower = ZERO

@@ -19,7 +19,7 @@ from convexsv.cvxpy_tree.nodes import children_first
 from convexsv.duality import conjugates
 from convexsv.duality.adjoints import ADJOINTS, FEW, scattered, selected_rows
 from convexsv.duality.cones import impose
-from convexsv.duality.lagrangian import Lagrangian, Load
+from convexsv.duality.lagrangian import Graph, Lagrangian, Load
 from convexsv.duality.summand import Summand, inside_pos
 from convexsv.duality.terms import ONE, Term, collapsed, reshaped, summands, total
 from convexsv.errors import ModelError
@@ -175,11 +175,12 @@ def _canonical(lagrangian: Lagrangian, atom: cp.Expression, weight: Term) -> Non
         args, constraints = _affine_arguments(atom)
         context = SolverInfo(cp.CLARABEL, {*CONES, *EQUALITIES, *INEQUALITIES})
         needs_context = type(atom).__name__ == "SuppFuncAtom"
-        value, graph = CANON_METHODS[type(atom)](
+        value, own = CANON_METHODS[type(atom)](
             atom.copy(args) if constraints else atom, args, context if needs_context else None
         )
-        constraints = [*constraints, *graph]
-    lagrangian.push(Term(body=value).spread(atom.shape), weight)
+        constraints = [*constraints, *own]
+    lagrangian.graphs.append(graph := Graph(atom, Term(body=value).spread(atom.shape), constraints))
+    lagrangian.push(graph.value, weight)
     for constraint in constraints:
         impose(lagrangian, constraint)
 

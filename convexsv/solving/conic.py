@@ -11,12 +11,13 @@ from convexsv.arrays import Named
 from convexsv.certificates.bracket import NO_LOWER, NO_UPPER, Bound
 from convexsv.certificates.candidate import MIRRORED, Candidate, Claim
 from convexsv.certificates.certify import certify
-from convexsv.certificates.pair import DeclaredPair, Pair, Side, conditioned_pair
+from convexsv.certificates.pair import DeclaredPair, DerivedPair, Pair, Side, conditioned_pair
 from convexsv.certificates.rays import slow_atoms
 from convexsv.certificates.repair import ROUNDS
 from convexsv.cvxpy_tree.conic import ConicRun
 from convexsv.cvxpy_tree.solvers import Options, dialect
 from convexsv.cvxpy_tree.variables import dual_values, values
+from convexsv.duality.exposure import Exposure
 from convexsv.errors import SolverUnavailableError, TooLargeError
 from convexsv.solving.budget import Budget
 from convexsv.solving.conic_runs import Runs, Setting
@@ -61,7 +62,8 @@ class _Attempts:
                 yield replace(candidate, claim=None) if number else candidate
             return
         accuracies = dialect(self.name).accuracies(budget.tol)
-        rungs = [Setting(accuracy, {}) for accuracy in accuracies]
+        rungs = [Setting(accuracies[0], dialect(self.name).stops_when_stalled)]
+        rungs += [Setting(accuracy, {}) for accuracy in accuracies[1:]]
         rungs += [Setting(accuracies[0], variation) for variation in dialect(self.name).variations]
         self._rescale(budget)
         exhausted_at = 0.0
@@ -178,7 +180,9 @@ class _Attempts:
             with budget.timing("build"):
                 eased = pair.arguments | units.eased
                 problem = (DeclaredPair(pair.formulation, eased) if is_eased else pair).side(side)
-            self._runs[pair, side] = Runs(problem, self.name, self.solver.options, self._is_scaled)
+                exposure = self._exposure(pair, budget) if side == "primal" else None
+            options = self.solver.options, self._is_scaled, exposure
+            self._runs[pair, side] = Runs(problem, self.name, *options)
         runs = self._runs[pair, side]
         is_mended = not is_eased and not (pair.is_proved and pair.is_conditioned)
         self._run = run = runs.run(setting, charged, is_mended)
@@ -194,6 +198,11 @@ class _Attempts:
             may_gain = runs.points and runs.points.may_gain_inside and not budget.is_spent
             if may_gain and runs.go_inside(depth, setting, budget):
                 yield _candidate(pair, side, runs, is_last)
+
+    def _exposure(self, pair: Pair, budget: Budget) -> Exposure | None:
+        """Another solver may lack a graph's cones, and a measured one gets the problem as it is."""
+        is_free = self.name == DEFAULT_SOLVER and not budget.is_exact
+        return pair.derivation.exposure if is_free and isinstance(pair, DerivedPair) else None
 
     def _change_units(self) -> bool:
         changes = [runs.change_units() for runs in self._runs.values()]
@@ -221,14 +230,16 @@ def _closes(primal: Candidate, budget: Budget) -> bool:
 
 
 def _candidate(pair: Pair, side: Side, runs: Runs, is_last: bool) -> Candidate:
-    found = Candidate(pair, side, values(runs.problem), dual_values(runs.problem))
+    point, multipliers = values(runs.problem), dual_values(runs.problem)
+    found = Candidate(pair, side, point, multipliers, subgradients=runs.subgradients)
     if runs.points is None:
         return found
+    is_complete = bool(runs.exposure and runs.exposure.is_complete and runs.points.dual.is_feasible)
     return replace(
         found,
         rounding=runs.price,
         limit=runs.limit(is_last),
         is_priced=runs.points.primal.is_feasible,
-        is_polyhedral=runs.points.form.cones.is_polyhedral,
+        has_feasible_dual=is_complete or runs.points.form.cones.is_polyhedral,
         rounds=_FEW_ROUNDS if runs.points.may_gain_inside and side == "primal" else ROUNDS,
     )

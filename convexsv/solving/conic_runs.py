@@ -19,6 +19,7 @@ from convexsv.cvxpy_tree.program import Program
 from convexsv.cvxpy_tree.size import conic_bytes
 from convexsv.cvxpy_tree.solvers import Options, dialect
 from convexsv.cvxpy_tree.standard_form import Scaling, StandardForm
+from convexsv.duality.exposure import Exposure
 from convexsv.solving.budget import Budget
 
 # An objective's terms may differ by this factor and still be of one size.
@@ -32,13 +33,22 @@ class Setting:
 
 
 class Runs:
-    """The problem is compiled once. After each run it holds the point and the multipliers."""
+    """The problem is compiled once. After each run it holds the point and the multipliers.
+
+    With an `exposure`, `subgradients` then holds further variables of the derived dual.
+    """
 
     def __init__(
-        self, problem: cp.Problem, solver: str, options: Options, is_scaled: bool = True
+        self,
+        problem: cp.Problem,
+        solver: str,
+        options: Options,
+        is_scaled: bool = True,
+        exposure: Exposure | None = None,
     ) -> None:
         self.problem, self.solver, self.options = problem, solver, options
-        self.is_scaled = is_scaled
+        self.is_scaled, self.exposure = is_scaled, exposure
+        self.subgradients: dict[int, Array] = {}
         self.scaling: Scaling | None = None
         self.points: CompiledPoints | None = None  # from the last run, under its scaling
         self._program: Program | None = None
@@ -54,7 +64,9 @@ class Runs:
             needed = conic_bytes(self.problem, interior_point=self.solver != "SCS")
             require_memory(needed, f"solving this problem with {self.solver}")
             with budget.timing("compile"):
-                self._program = conic.compiled(self.problem, self.solver, self.options)
+                problem = self.exposure.problem if self.exposure else self.problem
+                shifts = self.exposure.shifts if self.exposure else []
+                self._program = conic.compiled(problem, self.solver, self.options, shifts)
                 self.scaling = conic.first_scaling(self._program.form) if self.is_scaled else None
         return self._program
 
@@ -73,9 +85,9 @@ class Runs:
                 form = program.form.scaled(self.scaling)
                 x, z = self.scaling.applied(run.x, run.z) if self.scaling else (run.x, run.z)
                 self.points = CompiledPoints(form, x, z, budget.last_call)
-            self._store(program, self.points)
+            self._store(*self._unscaled(self.points))
         else:
-            program.store(run.x, run.z)
+            self._store(run.x, run.z)
         return run
 
     def go_inside(self, depth: float, setting: Setting, budget: Budget) -> bool:
@@ -91,7 +103,7 @@ class Runs:
         with quietly():
             if depth in self._too_deep or not (self.points and self.points.go_inside(depth, solve)):
                 return False
-        self._store(self.program(budget), self.points)
+        self._store(*self._unscaled(self.points))
         return True
 
     def change_units(self) -> bool:
@@ -165,6 +177,12 @@ class Runs:
                 program, setting.accuracy, budget.deadline, options, scaling, variant
             )
 
-    def _store(self, program: Program, points: CompiledPoints) -> None:
-        x, z = self.scaling.undone(points.x, points.z) if self.scaling else (points.x, points.z)
-        program.store(x, z)
+    def _unscaled(self, points: CompiledPoints) -> tuple[Array, Array]:
+        return self.scaling.undone(points.x, points.z) if self.scaling else (points.x, points.z)
+
+    def _store(self, x: Array, z: Array | None) -> None:
+        assert self._program is not None
+        self._program.store(x, z)
+        self.subgradients = {}
+        if self.exposure and z is not None:
+            self.subgradients = self.exposure.known(self._program.reduced_costs(x, z))
