@@ -1,7 +1,8 @@
 """A problem's variables as one vector, with values, derivatives and rounding error at a point."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cached_property
+from itertools import chain
 
 import cvxpy as cp
 import numpy as np
@@ -52,33 +53,38 @@ class Coordinates:
 
         Unlike the size of the result, this sees cancellation, as in ρ + ‖c‖² or yᵀα.
         """
-        step, x = 1e-9, self.read()
-        changes = self._changes(evaluate, step * np.array([np.sign(x), *noise(2, len(x))]), base)
-        return np.asarray(2 * EPS / step * np.fmax.reduce(abs(changes), initial=0.0))
+        step, x, largest = 1e-9, self.read(), np.zeros(np.shape(base))
+        for direction in chain([np.sign(x)], noise(2, len(x))):
+            np.maximum(largest, abs(self._change(evaluate, x, step * direction, base)), out=largest)
+        return np.asarray(2 * EPS / step * largest)
 
     def scatter(self, evaluate: Callable[[], Array], base: Array) -> Array:
         """The rounding inside `evaluate`, as in the determinant of a Gram matrix.
 
         Opposite short steps cancel the slope, and leave only what the arithmetic adds.
         """
-        steps = 1e-13 * noise(2, len(self.read()))
-        forth, back = np.split(self._changes(evaluate, np.vstack([steps, -steps]), base), 2)
-        return np.asarray(abs(np.nansum([forth, back], axis=0)).max(axis=0))
+        x, largest = self.read(), np.zeros(np.shape(base))
+        for direction in noise(2, len(x)):
+            forth, back = (self._change(evaluate, x, s * direction, base) for s in (1e-13, -1e-13))
+            np.maximum(largest, abs(forth + back), out=largest)
+        return largest
 
-    def _changes(self, evaluate: Callable[[], Array], relative_steps: Array, base: Array) -> Array:
-        """From `base`, the value at the point. NaN for a step that leaves the domain."""
-        x, changes = self.read(), []
-        for step in relative_steps:
-            self.write(x + self.structured(abs(x) * step))
-            changes.append(evaluate() - base)
+    def _change(
+        self, evaluate: Callable[[], Array], x: Array, relative: Array, base: Array
+    ) -> Array:
+        """From `base`, the value at x. 0 for a step that leaves the domain."""
+        self.write(x + self.structured(abs(x) * relative))
+        change = evaluate() - base
         self.write(x)
-        return np.where(np.isfinite(changes), changes, np.nan)
+        return np.where(np.isfinite(change), change, 0.0)
 
 
-def noise(count: int, size: int) -> Array:
+def noise(count: int, size: int) -> Iterator[Array]:
+    """The same normal vectors every time."""
     if count * size <= len(_NOISE):  # making a generator takes longer than a small evaluation
-        return np.reshape(_NOISE[: count * size], (count, size))
-    return np.random.default_rng(0).standard_normal((count, size))
+        return (_NOISE[k * size : (k + 1) * size] for k in range(count))
+    random = np.random.default_rng(0)
+    return (random.standard_normal(size) for _ in range(count))
 
 
 def _projector(variable: cp.Variable) -> Matrix:

@@ -47,7 +47,7 @@ def repair(
     `is_priced` says that the caller accounts for the effect of rounding in the constraints.
     """
     with quietly(), suppress(*_BREAKDOWNS):
-        residual = (repaired := _Repair(problem)).run(rounds, deadline)
+        residual = (repaired := _Repair(problem, is_priced)).run(rounds, deadline)
         if residual is None or (found := evaluate(problem, residual)) is None:
             return None
         return found if is_priced else replace(found, rounding=found.rounding + repaired.price())
@@ -57,7 +57,7 @@ def repair(
 def is_repaired(problem: cp.Problem, rounds: int, deadline: float) -> bool:
     """`repair` for the point's own sake, with no bound."""
     with quietly(), suppress(*_BREAKDOWNS):
-        return _Repair(problem).run(rounds, deadline) is not None
+        return _Repair(problem, True).run(rounds, deadline) is not None
     return False
 
 
@@ -133,7 +133,8 @@ def _holds_by_underflow(reading: _Reading) -> bool:
 
 
 class _Repair:
-    def __init__(self, problem: cp.Problem) -> None:
+    def __init__(self, problem: cp.Problem, is_priced: bool) -> None:
+        self.is_priced = is_priced
         self.problem, self.coordinates = problem, Coordinates(problem.variables())
         self.requirements = requirements(problem)
         self.evaluator = Evaluator([requirement.g for requirement in self.requirements])
@@ -183,8 +184,13 @@ class _Repair:
 
     def read(self) -> None:
         entries = self.entries()
-        rounding = self.coordinates.rounding(self.entries, entries) if entries.size else entries
         ends = np.cumsum([requirement.g.size for requirement in self.requirements])
+        # Rounding only excuses a violation, or is priced.
+        is_plain = all(requirement.relation == "<=" for requirement in self.requirements)
+        if not entries.size or (self.is_priced and is_plain and entries.max() <= 0):
+            rounding = np.broadcast_to(0.0, entries.shape)
+        else:
+            rounding = self.coordinates.rounding(self.entries, entries)
         self.readings = [
             _Reading.of(
                 r,
@@ -253,7 +259,7 @@ class _Repair:
             return 0.0
         (projector, g), x = self.projector(rows), self.coordinates.read()
         value, changes = objective_value(self.problem), [0.0]
-        for factors in (1.0, -1.0, *noise(2, len(g))):
+        for factors in (np.ones(1), -np.ones(1), *noise(2, len(g))):
             step = projector.step(_MAGNIFICATION * factors * g)
             self.coordinates.write(self.coordinates.structured(x + step))
             changes.append(abs(objective_value(self.problem) - value) / _MAGNIFICATION)

@@ -1,5 +1,6 @@
 """The value of an expression, at its variables' own values or at a point that is kept apart."""
 
+from collections import defaultdict
 from dataclasses import dataclass, field
 
 import cvxpy as cp
@@ -34,6 +35,11 @@ class Evaluator:
         self._expressions, self._nodes = expressions, list(children_first(expressions))
         parts = [*expressions, *(arg for node in self._nodes for arg in node.args)]
         varying = set(map(id, self._nodes))
+        # A value is dropped after its last use, since each may be as long as the data.
+        last_use = {id(arg): id(node) for node in self._nodes for arg in node.args}
+        self._ending: dict[int, list[int]] = defaultdict(list)
+        for key in last_use.keys() - map(id, expressions):
+            self._ending[last_use[key]].append(key)
         self._constants = {id(p): _own_value(p) for p in parts if id(p) not in varying}
 
     def __call__(self) -> Array:
@@ -48,6 +54,8 @@ class Evaluator:
             except ValueError:
                 value = np.full(node.shape, np.nan)
             known[id(node)] = sp.coo_array(value) if isinstance(value, sp.spmatrix) else value
+            for key in self._ending.get(id(node), ()):
+                del known[key]
         found = [dense(known[id(e)]).reshape(e.shape).ravel("F") for e in self._expressions]
         return np.concatenate([[], *found])
 

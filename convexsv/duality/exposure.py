@@ -13,7 +13,7 @@ import cvxpy as cp
 from convexsv.arrays import Array
 from convexsv.cvxpy_tree.atoms import IMPLICIT, QuadForm, wraps
 from convexsv.cvxpy_tree.evaluation import Point
-from convexsv.cvxpy_tree.nodes import has_symmetric_values
+from convexsv.cvxpy_tree.nodes import children_first, has_symmetric_values
 from convexsv.duality.lagrangian import Lagrangian, Unknown
 from convexsv.duality.sweep import is_square
 
@@ -25,13 +25,17 @@ class Exposure:
         self._multipliers = lagrangian.multipliers
         # The gradient of a square is linear, and so as accurate as the point.
         wanted = [u for u in lagrangian.unknowns if u.atom is not None and not _is_plain_square(u)]
-        # An atom that the derivation met twice has two variables, and only their sum would show.
+        # A shift shows the sum over all uses of an atom, which the derivation may have taken apart.
         uses = Counter((id(u.atom), u.slot) for u in wanted)
         uses.update((id(graph.atom), None) for graph in lagrangian.graphs)
-        self._graphs = {id(g.atom): g for g in lagrangian.graphs if uses[id(g.atom), None] == 1}
+        shared = _shared_within_atoms(primal) if uses else set()
+        whole = {key for key, count in uses.items() if count == 1 and key[0] not in shared}
+        # Formulas for some of an atom's variables agree only with the formulas for its others.
+        partly = {id(u.atom) for u in wanted if u.slot is None or _is_quadratic(u.atom)}
+        self._graphs = {id(g.atom): g for g in lagrangian.graphs if (id(g.atom), None) in whole}
         self._waiting: dict[int, list[Unknown]] = defaultdict(list)
         for u in wanted:
-            if u.slot and uses[id(u.atom), u.slot] == 1 and not _is_quadratic(u.atom):
+            if (id(u.atom), u.slot) in whole and id(u.atom) not in partly:
                 self._waiting[id(u.atom)].append(u)
 
         self._shifted: list[tuple[cp.Variable, Unknown]] = []
@@ -86,6 +90,18 @@ class Exposure:
             assert u.slot is not None
             point.values[u.variable.id] = u.slot[1] * cost
         return point.values
+
+
+def _shared_within_atoms(problem: cp.Problem) -> set[int]:
+    """The nodes that have several uses, one of them inside a nonlinear atom, by `id`."""
+    roots = [problem.objective.expr, *(arg for c in problem.constraints for arg in c.args)]
+    paths, inner = Counter(map(id, roots)), set[int]()
+    for node in reversed(list(children_first(roots))):
+        for arg in node.args:
+            paths[id(arg)] += paths[id(node)]
+            if id(node) in inner or not node.is_atom_affine():
+                inner.add(id(arg))
+    return {key for key in inner if paths[key] > 1}
 
 
 def _is_quadratic(atom: Any) -> bool:

@@ -15,7 +15,8 @@ import scipy.sparse as sp
 from scipy.sparse.linalg import lsmr
 
 from convexsv.arrays import Array
-from convexsv.cvxpy_tree.evaluation import Point, UndeterminedError
+from convexsv.cvxpy_tree.derivatives import jacobian
+from convexsv.cvxpy_tree.evaluation import Point, UndeterminedError, value_or_nan
 from convexsv.cvxpy_tree.nodes import has_symmetric_values
 
 # Relative to the size of the equations' terms: what a solver's error can explain.
@@ -90,7 +91,9 @@ def _system(
     rows = [row for row in map(in_x, zeros) if not row.is_constant()]
     if not rows or not all(row.is_affine() for row in rows):
         raise UndeterminedError("no linear conditions")
-    problem = cp.Problem(cp.Minimize(0), [row == 0 for row in rows])
-    # The SciPy compiler takes memory m² for X'A, where A is a matrix variable of m rows.
-    data, _, _ = problem.get_problem_data(cp.SCS, canon_backend=cp.COO_CANON_BACKEND)
-    return sp.csr_array(data["A"]), data["b"]
+    x.save_value(np.zeros(x.size))
+    blocks = [jacobian(row, [x]) for row in rows]
+    if any(block is None for block in blocks):
+        raise UndeterminedError("no linear conditions")
+    constants = np.concatenate([value_or_nan(row).ravel(order="F") for row in rows])
+    return sp.vstack(blocks, format="csr"), -constants

@@ -4,6 +4,7 @@ import itertools
 import math
 import numbers
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import PurePath
 from typing import Any
 
@@ -11,7 +12,7 @@ import cvxpy as cp
 import numpy as np
 import scipy.sparse as sp
 
-from convexsv.arrays import Array, Matrix, Named, read_only
+from convexsv.arrays import Array, Matrix, Named, dense, read_only
 from convexsv.backends.memory import require_memory
 from convexsv.cvxpy_tree.nodes import every_node
 from convexsv.data import Classes, as_samples, as_targets
@@ -24,6 +25,7 @@ from convexsv.model.declarations import declared, is_number, kind_of, known_argu
 from convexsv.model.formulation import Formulation
 from convexsv.model.inference import fewest_departures, is_classifier_of_signs, quiet_build
 from convexsv.model.sampling import sample
+from convexsv.model.sparsity import is_same_on_sparse
 
 # Sparse data with fewer entries than this are made dense, so that they can be centred.
 _SMALL = 2_000_000
@@ -85,7 +87,7 @@ def checked_arguments(
     data = {name: value for name, value in given.items() if name not in hyperparameters}
     rows, classes = None, None
     if X in data and _is_table(formulation, data[X]):
-        arguments[X] = _samples(formulation, data.pop(X))
+        arguments[X] = _samples(formulation, data.pop(X), given, positive)
         rows = arguments[X].shape[0]
         if T in data and _is_vector(data[T]):
             arguments[T] = as_targets(data.pop(T), rows)
@@ -189,15 +191,37 @@ def _is_list_of_matrices(value: Any) -> bool:
     return isinstance(value, list | tuple) and any(getattr(v, "ndim", 0) == 2 for v in value[:1])
 
 
-def _samples(formulation: Formulation, given: Any) -> Matrix:
-    samples = as_samples(given)
+def _samples(formulation: Formulation, table: Any, given: Named, positive: Any) -> Matrix:
+    samples = as_samples(table)
     m, n = samples.shape
-    if not sp.issparse(samples) or (formulation.takes_sparse and m * n > _SMALL):
+    if not sp.issparse(samples):
+        return samples
+    if m * n > _SMALL and (
+        formulation.takes_sparse or _takes_sparse(formulation, given | {X: samples}, positive)
+    ):
         return samples
     require_memory(
         5 * 8 * m * n, f"{formulation.name} needs the sparse {m:,} x {n:,} X dense, which"
     )
     return samples.toarray()
+
+
+def _takes_sparse(formulation: Formulation, given: Named, positive: Any) -> bool:
+    """Whether a user's model, which does not say, is the same on a few rows in either form."""
+    m, n = given[X].shape
+    if formulation.is_proved:
+        return False
+    with suppress(InputError, TypeError):  # the whole data will show what is wrong with them
+        order = np.argsort(np.ravel(given[Y])) if np.size(given.get(Y, ())) == m else np.arange(m)
+        rows = order[np.linspace(0, m - 1, min(m, _TRIAL_ROWS, max(_SMALL // n, 8)), dtype=int)]
+        few = {
+            name: sp.csr_array(value)[rows] if sp.issparse(value) else np.asarray(value)[rows]
+            for name, value in given.items()
+            if _shape(value)[:1] == (m,)
+        }
+        few = given | few | {X: dense(few[X])}
+        return is_same_on_sparse(formulation, checked_arguments(formulation, few, positive)[0])
+    return False
 
 
 def _forms(formulation: Formulation, name: str, value: Any) -> list[Any]:

@@ -1,5 +1,6 @@
 import tracemalloc
 
+import cvxpy as cp
 import numpy as np
 import pytest
 import scipy.sparse as sp
@@ -7,6 +8,7 @@ import scipy.sparse as sp
 import convexsv as sv
 from convexsv.catalogue import CATALOGUE
 from convexsv.errors import TooLargeError
+from convexsv.estimators import FormulationClassifier
 
 rng = np.random.default_rng(0)
 y = rng.choice([-1.0, 1.0], size=60_000)
@@ -51,3 +53,60 @@ def test_sparse_data_that_would_fill_in_are_refused(solver, monkeypatch):
     X = sp.random_array((len(y), 50_000), density=2e-4, rng=0, format="csr")
     with pytest.raises(TooLargeError):
         sv.solve("svm", X, y, solver=solver)
+
+
+def one_norm_svm(X, y):
+    w, b, xi = cp.Variable(X.shape[1], name="w"), cp.Variable(name="b"), cp.Variable(len(y))
+    rows = [cp.multiply(y, X @ w + b) >= 1 - xi, xi >= 0]
+    return cp.Problem(cp.Minimize(cp.norm1(w) + cp.sum(xi) / 100), rows)
+
+
+def test_a_users_model_with_slacks_stays_under_five_times_data_of_ten_features():
+    X = rng.normal(size=(len(y), 10)) + y[:, None] / 4
+    solution, peak = solve_and_measure(one_norm_svm, X)
+    assert (solution.status, solution.solver) == ("optimal", "TALL")
+    assert peak < 4 * (X.nbytes + y.nbytes)
+
+
+def test_sparse_data_stay_sparse_for_a_users_model_that_takes_them():
+    X = sp.random_array((len(y), 150), density=0.01, rng=rng, format="csr")
+    X = sp.hstack([X, (y + rng.normal(size=len(y)))[:, None]], format="csr")
+    solution, peak = solve_and_measure(one_norm_svm, X)
+    assert solution.status == "optimal" and peak < 8 * X.shape[0] * X.shape[1] / 2
+
+
+@pytest.mark.parametrize(
+    ("prepared", "stays_sparse"),
+    [
+        (lambda X: X * X + 2 * X, True),
+        (lambda X: X - X.mean(axis=0), True),
+        (lambda X: X / len(X), False),
+        (lambda X: np.hstack([X, np.ones((X.shape[0], 1))]), False),
+        (lambda X: X * 100 / X.size, False),  # a sparse array counts only its nonzero entries
+    ],
+)
+def test_a_users_model_gives_the_dense_answer_on_sparse_data(prepared, stays_sparse, monkeypatch):
+    X = sp.random_array((100, 4), density=0.5, rng=np.random.default_rng(1), format="csr")
+    seen = []
+
+    def model(X, y):
+        seen.append(X)
+        return one_norm_svm(300 * prepared(X), y)
+
+    expected = sv.solve(model, X.toarray(), y[:100]).value
+    monkeypatch.setattr("convexsv.model.values._SMALL", 300)
+    assert sv.solve(model, X, list(y[:100])).value == pytest.approx(expected, rel=2e-6)
+    assert seen[-1].shape == X.shape and sp.issparse(seen[-1]) == stays_sparse
+
+
+@pytest.mark.parametrize("product", [lambda X, w: X @ w, lambda X, w: np.einsum("ij,j", X, w)])
+def test_a_decision_rule_that_needs_dense_samples_gets_them(product, monkeypatch):
+    monkeypatch.setattr("convexsv.model.values._SMALL", 300)
+    X = sp.random_array((100, 4), density=0.5, rng=np.random.default_rng(1), format="csr") * 30
+    labels = X @ [1, -1, 1, -1] > 0
+    model = sv.Formulation("mine", one_norm_svm, decide=lambda X, w, b: product(X, w) + b)
+    scores = [
+        FormulationClassifier(model).fit(each, labels).decision_function(each)
+        for each in (X, X.toarray())
+    ]
+    np.testing.assert_allclose(*scores, atol=1e-4)

@@ -3,7 +3,7 @@
 import cvxpy as cp
 import numpy as np
 
-from convexsv.arrays import Array, Indices, Mask
+from convexsv.arrays import EPS, Array, Indices, Mask
 from convexsv.certificates.repair import repair
 from convexsv.cvxpy_tree.constraints import paired
 from convexsv.cvxpy_tree.evaluation import Point, current_value
@@ -43,6 +43,7 @@ def store_slacks(primal: cp.Problem, reading: Reading, short: list[cp.Variable])
     for constraint, pick in reading.bounding:
         excess = point(*paired(constraint)).ravel(order="F") / -pick.weight
         if pick.leaf.id in found and len(broken := np.flatnonzero(excess > 0)):
-            np.add.at(found[pick.leaf.id], pick.positions()[broken], 2 * excess[broken])
+            entries, places = found[pick.leaf.id], pick.positions()[broken]
+            np.add.at(entries, places, 2 * excess[broken] + EPS * abs(entries[places]))
     for variable in primal.variables():
         variable.save_value(point.values[variable.id])
