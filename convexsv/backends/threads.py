@@ -5,7 +5,7 @@ import threading
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from contextvars import ContextVar
 from functools import cache
 from typing import Any, TypeVar
@@ -19,6 +19,7 @@ Item = TypeVar("Item")
 
 # The threads take turns at Python's lock between array calls, so more would gain little.
 _MOST_THREADS = 8
+_ORDER_WORTH_THREADS = 1800
 
 _lock = threading.Lock()
 _limits: list[int] = []  # on BLAS's threads, of each block that some thread is in
@@ -28,6 +29,15 @@ _is_quiet = ContextVar("is_quiet", default=False)
 
 def one_blas_thread() -> AbstractContextManager[Any]:
     return blas_threads(1)
+
+
+def all_blas_threads(order: int) -> AbstractContextManager[Any]:
+    """For work on a matrix of this order, if it is large enough to gain from them.
+
+    It is for use within `one_blas_thread`, and keeps to the limit that was set outside that.
+    """
+    is_large = order > _ORDER_WORTH_THREADS
+    return blas_threads(min(thread_count(), *_found or [1])) if is_large else nullcontext()
 
 
 @contextmanager

@@ -9,7 +9,7 @@ import numpy as np
 import scipy.linalg
 from scipy.linalg import lapack
 
-from convexsv.arrays import EPS, Array, Matrix, pivoted_cholesky
+from convexsv.arrays import EPS, Array, Indices, Matrix, pivoted_cholesky
 from convexsv.errors import DataError
 from convexsv.kernels.choice import WHY_DEFINITE
 from convexsv.kernels.functions import Kernel, Precomputed, Supplied
@@ -20,6 +20,7 @@ from convexsv.kernels.tiles import Expansion, matrix, spans
 LARGEST_BLOCK = 4000
 # Up to this order, the whole matrix costs less than finding out which rows are needed.
 _QUICK_TO_FILL = 600
+_PIVOT_CANDIDATES = 300
 
 # Negative eigenvalues pass as rounding down to the last of these, times √m, once K has a unit
 # diagonal. That is what single precision leaves.
@@ -81,12 +82,12 @@ class Gram:
         """Squared distances in the feature space are known to this share of the squared norms."""
         return 16 * self.kernel.precision
 
-    def block(self, chosen: Any) -> Array:
+    def block(self, rows: Indices, columns: Indices) -> Array:
         if self._held and self._held.is_whole:
-            return self._held.block(chosen)
+            return self._held.block(rows, columns)
         if isinstance(self.kernel, Precomputed) and isinstance(self.rows, np.ndarray):
-            return np.asarray(self.rows[np.ix_(chosen, self.columns[chosen])])
-        return matrix(self.kernel, self.rows[chosen], self.columns[chosen])
+            return np.asarray(self.rows[np.ix_(rows, self.columns[columns])])
+        return matrix(self.kernel, self.rows[rows], self.columns[columns])
 
     def expansion(self, weights: Array) -> Expansion:
         return Expansion.of(self.kernel, self.columns, weights)
@@ -106,7 +107,7 @@ class Gram:
 
     @cached_property
     def whole(self) -> Array:
-        K = self._shortcut() if self._shortcut else self.block(np.arange(len(self)))
+        K = self._shortcut() if self._shortcut else self.block(*[np.arange(len(self))] * 2)
         if self.checked_in_blocks_of:
             self.noise, self.checked_in_blocks_of = _noise_of(K), 0
         self._held = HeldRows.of(K)
@@ -145,17 +146,28 @@ class Gram:
 
         None if more than a millionth of the diagonal is left over.
         """
-        Zt, left = np.empty((most, len(self))), self.diagonal.copy()
-        for k in range(most):
-            i = int(left.argmax())
+        Zt, left, k = np.empty((most, len(self))), self.diagonal.copy(), 0
+        largest = self.diagonal.max()
+        while k < most:
             # The pivots fall no faster than geometrically, so a failure shows early.
-            if k >= 50 and left[i] > 10 * 1e-6 ** (k / most) * self.diagonal.max():
+            if k >= 50 and left.max() > 10 * 1e-6 ** (k / most) * largest:
                 return None
-            if left[i] <= self.resolution * self.diagonal.max():
+            if left.max() <= self.resolution * largest:
                 return Zt[:k].T
-            row = self.kernel.tile(self.rows[i : i + 1], self.columns)[0]
-            Zt[k] = (row - Zt[:k, i] @ Zt[:k]) / np.sqrt(left[i])
-            left -= Zt[k] ** 2
+            # Of the samples that are explained worst, as many as do not explain each other.
+            worst = np.argsort(-left)[:_PIVOT_CANDIDATES]
+            known = Zt[:k, worst]
+            L, own = pivoted_cholesky(self.block(worst, worst) - known.T @ known, left.max() / 30)
+            if not len(own := own[: most - k]):
+                return Zt[:k].T
+            rest = (
+                matrix(self.kernel, self.rows[worst[own]], self.columns) - known[:, own].T @ Zt[:k]
+            )
+            new = Zt[k : (k := k + len(own))]
+            new[:] = scipy.linalg.solve_triangular(
+                L[own, : len(own)], rest, lower=True, check_finite=False
+            )
+            left -= np.einsum("ij,ij->j", new, new)
         return Zt.T if left.max() <= 1e-6 * self.diagonal.max() else None
 
     def _require_definite(self) -> None:
@@ -171,7 +183,7 @@ class Gram:
         if size < m:
             order = np.random.default_rng(0).permutation(m)
             self.checked_in_blocks_of = size
-        self.noise = max(_noise_of(self.block(order[part])) for part in spans(m, size))
+        self.noise = max(_noise_of(self.block(order[part], order[part])) for part in spans(m, size))
 
 
 def factored(K: Array, noise: float) -> Factor:

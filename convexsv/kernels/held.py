@@ -45,10 +45,10 @@ class HeldRows:
             self.slots[new], self.count = np.arange(self.count, end), end
         return self.slots[chosen]
 
-    def block(self, chosen: Indices) -> Array:
+    def block(self, rows: Indices, columns: Indices) -> Array:
         if not self.is_whole:
-            self.hold(np.unique(chosen))
-        return submatrix(self.values, self.slots[chosen], chosen)
+            self.hold(np.unique(rows))
+        return submatrix(self.values, self.slots[rows], columns)
 
     def times(self, chosen: Indices, weights: Array) -> Array:
         """weights @ H[chosen]."""

@@ -209,6 +209,17 @@ def test_it_finds_what_cvxpy_does_on_the_features(primal, monkeypatch):
         assert scores(fit) == pytest.approx(expected, abs=2e-4)
 
 
+@pytest.mark.parametrize("primal", MODELS, ids=lambda primal: primal.__name__)
+def test_pivoting_finds_the_same(primal, monkeypatch):
+    expected = fitted(primal)
+    for name, value in {"ONE_BLOCK": 10, "WORKING_SET": 16, "_MANY_FREE": 2, "_THIN": 0}.items():
+        monkeypatch.setattr(decomposition, name, value)
+    monkeypatch.setattr(decomposition, "_FEW_STEPS", 0.5)
+    fit = fitted(primal)
+    assert (fit.solution_.status, fit.solution_.solver) == ("optimal", "KERNELQP")
+    assert fit.solution_.value == pytest.approx(expected.solution_.value, rel=1e-6)
+
+
 @pytest.mark.parametrize("primal", [nu_svm, parametric_margin, tube, ball])
 def test_with_samples_of_unequal_norms(primal):
     both = np.vstack([X, NEW])

@@ -1,5 +1,6 @@
 """The kernel box QP solver past one block: working sets, cache, threads and single precision."""
 
+import gc
 import tracemalloc
 
 import numpy as np
@@ -13,8 +14,10 @@ from convexsv.backends.compiling import compiled
 from convexsv.estimators import ELPDD, NSVDD, SVDD, SVM, THSVM, TwoSphereSVDD
 from convexsv.kernels import kernel_for, tiles
 from convexsv.kernels.gram import Gram
+from convexsv.kernels.held import HeldRows
 from convexsv.kernels.loops import exponentiate, exponentiate_single, squared_distances
-from convexsv.solving.structured.kernel import decomposition, smo
+from convexsv.solving.structured.kernel import decomposition, pivoting, smo
+from convexsv.solving.structured.kernel.bordered import BorderedFactor
 from convexsv.solving.structured.kernel.cache import RowCache
 from convexsv.solving.structured.kernel.problem import KernelQP, certificate
 from convexsv.solving.structured.polytope import summing_to
@@ -76,6 +79,60 @@ def test_working_sets_agree_with_one_block(model, kernel, as_if_large, monkeypat
     assert parts.solution_.status == "optimal"
     assert parts.solution_.value == pytest.approx(whole.solution_.value, rel=1e-9)
     assert parts.decision_function(X) == pytest.approx(whole.decision_function(X), abs=1e-6)
+
+
+@pytest.mark.parametrize("count", [0, 1, 2])
+def test_a_bordered_factor_gives_newtons_step_as_entries_come_and_go(count):
+    rng = np.random.default_rng(count)
+    X, sums = rng.normal(size=(60, 5)), 1.0 * (np.arange(60)[:, None] % 3 == np.arange(count))
+    H, is_free = gaussian(X, X, 0.5), np.arange(60) < 40
+    factor = BorderedFactor(lambda i, j: H[np.ix_(i, j)], np.arange(40), sums, 60)
+    for _ in range(6):
+        G, shortfall = rng.normal(size=60), rng.normal(size=count)
+        d, nu = factor.step(is_free, G, shortfall)
+        assert not d[~is_free].any() and d @ sums == pytest.approx(shortfall)
+        assert (H @ d + sums @ nu)[is_free] == pytest.approx(G[is_free], abs=1e-7)
+        is_free ^= rng.random(60) < 0.15
+
+
+@pytest.mark.parametrize("fails", [False, True])
+def test_pivoting_finishes_a_large_free_set_or_leaves_it_to_blocks(fails, as_if_large, monkeypatch):
+    outcomes, solve = [], pivoting.Pivoting.solve
+    monkeypatch.setattr(
+        pivoting.Pivoting, "solve", lambda *a: outcomes.append(solve(*a)) or outcomes[-1]
+    )
+    monkeypatch.setattr(pivoting, "_MOST_STEPS", 1 if fails else 40)
+    monkeypatch.setattr(decomposition, "ONE_BLOCK", 10)
+    monkeypatch.setattr(decomposition, "_MANY_FREE", 100)
+    monkeypatch.setattr(decomposition, "WORKING_SET", 32)
+    X, y = two_clouds(900, 10)
+    fit = SVM(kernel="rbf", gamma=0.1, C=100).fit(X, y)
+    lower, upper = svm_bounds(fit, gaussian(X, X, 0.1), y)
+    assert upper - lower <= 1e-6 * upper and outcomes[0] is not fails
+
+
+@pytest.mark.parametrize("model", [SVM, SVDD])
+def test_an_easy_fit_works_out_few_rows_of_the_kernel(model, monkeypatch):
+    rows, hold = [], HeldRows.hold
+    monkeypatch.setattr(
+        HeldRows, "hold", lambda held, k: (hold(held, k), rows.append(held.count))[0]
+    )
+    X, y = two_clouds(1000, 5)
+    X += 2 * y[:, None]
+    lazy = model(kernel="rbf", gamma=0.02).fit(X, y).solution_
+    assert lazy.status == "optimal" and 0 < max(rows) < 500
+    monkeypatch.setattr("convexsv.kernels.gram._QUICK_TO_FILL", 1000)
+    assert model(kernel="rbf", gamma=0.02).fit(X, y).solution_.value == pytest.approx(lazy.value)
+
+
+def test_a_fit_frees_its_kernel_matrix_without_the_garbage_collector():
+    X, y = two_clouds(500, 5)
+    fit = SVM(kernel="rbf").fit(X, y)
+    gc.disable()
+    try:
+        assert peak_bytes(lambda: [fit.fit(X, y) for _ in range(10)]) < 3 * 8 * 500**2
+    finally:
+        gc.enable()
 
 
 def test_it_solves_as_libsvm_does():

@@ -42,10 +42,10 @@ class RowCache:
         # A row is stored once working it out has cost as much. The exponential counts as 20.
         self.stored_from = _FEATURES_PER_STORE / (gram.rows.shape[1] + 20) if single else 0
 
-    def block(self, chosen: Indices) -> Array:
+    def block(self, rows: Indices, columns: Indices) -> Array:
         if not self.single:
-            return self.gram.block(chosen)
-        return self.gram.kernel.tile(self.rows[chosen], self.columns[chosen]).astype(float)
+            return self.gram.block(rows, columns)
+        return self.gram.kernel.tile(self.rows[rows], self.columns[columns]).astype(float)
 
     def times(self, chosen: Indices, weights: Array) -> Array:
         """K[:, chosen] @ weights."""

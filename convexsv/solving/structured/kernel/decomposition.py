@@ -19,6 +19,7 @@ from convexsv.solving.structured.boxqp.problem import BoxQP
 from convexsv.solving.structured.kernel.block import DenseQP
 from convexsv.solving.structured.kernel.cache import RowCache
 from convexsv.solving.structured.kernel.elimination import Elimination
+from convexsv.solving.structured.kernel.pivoting import Pivoting
 from convexsv.solving.structured.kernel.problem import Certified, KernelQP, certificate
 from convexsv.solving.structured.kernel.starts import cold_start, warm_start
 from convexsv.solving.structured.linalg import smallest
@@ -35,6 +36,7 @@ ONE_BLOCK, ONE_SHARED_BLOCK = 1200, 2500
 _FEW_STEPS, _MOST_STEPS = 8, 1000
 
 _MAX_ROUNDS = 200
+_MANY_FREE = 800  # past this, one entry at a time is too slow a way to the free set
 _THIN = 1000  # the most columns of a thin factor
 
 
@@ -103,6 +105,7 @@ class Decomposition:
         if c.any() or self.x.any():
             self.G = qp.descent(self.x, self._times(c))
         self.first_scale = self.scale()
+        self.pivoting, self._pivots_below = Pivoting(int(1.4 * gram.largest_block)), np.inf
 
     def _times(self, c: Array) -> Array:
         """Kc. A warm start is mostly a multiple of the last solution, whose product is known."""
@@ -186,15 +189,15 @@ class Decomposition:
         qp = self.qp
         if qp.is_plain and not qp.has_unbounded:
             return self.gram.held_rows()
-        H = self._matrix(np.arange(len(qp.q)))
+        H = self.matrix(*[np.arange(len(qp.q))] * 2)
         if qp.has_unbounded:
             with suppress(np.linalg.LinAlgError):
                 return Elimination(H, self.box)
         return HeldRows.of(H)
 
-    def _matrix(self, chosen: Indices) -> Array:
-        rows = self.rows if isinstance(self.rows, HeldRows) else self.gram
-        return self.qp.completed(rows.block(self.qp.samples_at(chosen)), chosen)
+    def matrix(self, rows: Indices, columns: Indices) -> Array:
+        qp, source = self.qp, self.rows if isinstance(self.rows, HeldRows) else self.gram
+        return qp.completed(source.block(*map(qp.samples_at, (rows, columns))), rows, columns)
 
     def _descend(self, share_of_scale: float, goal: float) -> None:
         """Small working sets, until the violation is down to either aim."""
@@ -206,18 +209,20 @@ class Decomposition:
                     return
                 self.budget.step()
                 chosen = self._working_set(size)
-                H = qp.completed(self.rows.block(qp.samples_at(chosen)), chosen)
+                H = qp.completed(self.rows.block(*[qp.samples_at(chosen)] * 2), chosen, chosen)
                 block = DenseQP.of(H, self.G[chosen], self.x[chosen], self.box.at(chosen))
                 # The 8 is so that rounds without progress also come to an end.
                 self.steps += block.descend(0.05 * now, 10 * size) + 8
-                self._move(chosen, block.x)
+                self.move(chosen, block.x)
 
     def _finish(self, goal: float) -> None:
         """Solve exactly for the entries near the margin, while one block can hold them."""
         goal = max(goal, 2 * self.noise())
-        if self._is_crawling() and self.violation() > goal:
+        if self._is_crawling() and self.violation() > goal and self._free() < 2 * _THIN:
             self._solve_by_thin_factor()
         for _ in range(_MAX_ROUNDS):
+            if self._pivots(goal):
+                return
             start, scale, violation = self.x.copy(), self.scale(), self.violation()
             band = max(0.01 * scale, min(violation, 0.3 * scale))
             pressure = np.maximum(*self.box.pressures(self.G, self.x))
@@ -229,17 +234,30 @@ class Decomposition:
             if not 0 < len(near) <= self.largest:
                 return
             block = DenseQP.of(
-                self._matrix(near), self._exact_G(near), start[near], self.box.at(near)
+                self.matrix(near, near), self._exact_G(near), start[near], self.box.at(near)
             )
             # While many entries are still to come in, accuracy on these would be wasted.
             aim = max(goal, 0.02 * violation) if violation > 0.3 * scale else goal
             try:
                 block.solve(0.003 * scale, aim, self.gram.kernel.precision, self.budget)
             finally:
-                self._move(near, block.x)
+                self.move(near, block.x)
                 self.G[near] = block.G
             if self.violation() <= goal or np.allclose(start, self.x, rtol=1e-13, atol=0.0):
                 return
+
+    def _pivots(self, goal: float) -> bool:
+        """Whether pivoting finds the optimum. After a failure it waits for a far better point."""
+        is_dear = self.steps > _FEW_STEPS / 3 * len(self.x)
+        if not (is_dear and _MANY_FREE < self._free() < self.pivoting.most_free):
+            return False
+        if not goal < (violation := self.violation()) < self._pivots_below:
+            return False
+        # With a loose goal, entries would go on trickling in just past it.
+        goal = max(min(goal, 1e-8 * self.scale()), 2 * self.noise())
+        if not (is_solved := self.pivoting.solve(self, goal)):
+            self._pivots_below = violation / 5
+        return is_solved
 
     def _solve_by_thin_factor(self) -> None:
         """If K is nearly of low rank, working sets undo each other. So move all entries at once."""
@@ -247,11 +265,8 @@ class Decomposition:
         if (Z := self.gram.thin_factor(int(min(_THIN, room // (32 * len(self.x)))))) is None:
             return
         Z = Z if qp.is_plain else np.vstack([Z, np.zeros(Z.shape[1])])[qp.samples]
-        Z = (
-            Z
-            if qp.Z is None and Z.size
-            else np.column_stack([Z, 0 * qp.q if qp.Z is None else qp.Z])
-        )
+        if qp.Z is not None or not Z.size:
+            Z = np.column_stack([Z, 0 * qp.q if qp.Z is None else qp.Z])
         start, everything = self.x, np.arange(len(self.x))
         before = self.G = self._exact_G(everything)
         A = qp.feasible.A  # a constant on a group changes nothing, but would cost digits
@@ -268,7 +283,14 @@ class Decomposition:
 
     def _is_crawling(self) -> bool:
         """Whether SMO has had more steps than it should need, and large blocks would do better."""
-        return self.steps > _FEW_STEPS * len(self.x) and self._free() < 0.8 * self.largest
+        if self.steps <= _FEW_STEPS * len(self.x):
+            return False
+        if (free := self._free()) > _MANY_FREE and self._pivots_below == np.inf:
+            # Working sets are the cheaper way to come near the free set.
+            has_waited = self.steps > 2 * _FEW_STEPS * len(self.x)
+            is_near = has_waited or self.violation() < 2 * self.scale()
+            return is_near and free < 0.9 * self.pivoting.most_free
+        return free < 0.8 * self.largest
 
     def _exact_G(self, chosen: Indices) -> Array:
         qp, Kc = self.qp, np.zeros(self.qp.m)
@@ -276,7 +298,7 @@ class Decomposition:
         Kc[samples] = self.gram.expansion(qp.coefficients(self.x)).at(self.gram.rows, samples)
         return qp.descent(self.x, Kc)[chosen]
 
-    def _move(self, chosen: Indices, x: Array) -> None:
+    def move(self, chosen: Indices, x: Array) -> None:
         qp, step = self.qp, x - self.x[chosen]
         self.x[chosen] = x
         if qp.is_plain:
@@ -285,6 +307,14 @@ class Decomposition:
         c, whole = qp.by_sample(step, chosen), np.zeros(len(self.x))
         moved, whole[chosen] = np.flatnonzero(c), step
         self.G -= qp.by_entry(self.rows.times(moved, c[moved])) + qp.beside_kernel(whole)
+
+    def move_exactly(self, chosen: Indices, x: Array) -> None:
+        """For a long step, which would carry the errors of single precision into G."""
+        if isinstance(self.rows, RowCache) and self.rows.single:
+            self.x[chosen] = x
+            self.G = self._exact_G(np.arange(len(self.x)))
+        else:
+            self.move(chosen, x)
 
     def _working_set(self, count: int) -> Indices:
         """The worst violators are alike, and it takes free entries to make up for their steps."""

@@ -1,18 +1,13 @@
 """Newton's method on the free entries of a box QP. An entry that meets its bound is held there."""
 
-from contextlib import nullcontext
-
 import numpy as np
 from scipy.linalg import lapack
 
 from convexsv.arrays import Array, Indices, Mask
 from convexsv.backends.compiling import compiled, part_of_compiled
-from convexsv.backends.threads import blas_threads, thread_count
+from convexsv.backends.threads import all_blas_threads
 from convexsv.kernels.held import HeldRows
 from convexsv.solving.structured.kernel.smo import LOOSE
-
-# From this order on, a factorisation gains from BLAS's threads.
-_WORTH_THREADS = 1800
 
 
 def newton_point(
@@ -22,7 +17,7 @@ def newton_point(
     found, own, slots = x[free], group[free], H.hold(free)
     for ridge in (1e-13, 1e-10, 1e-7, 1e-4):
         S = _system(H.values, slots, free, own, ridge)
-        with blas_threads(thread_count()) if len(free) > _WORTH_THREADS else nullcontext():
+        with all_blas_threads(len(free)):
             factor, failed = lapack.dpotrf(S.T, 1, 0, 1)
         if not failed:
             _walk(factor.T, G[free], found, lower[free], upper[free], own)

@@ -84,16 +84,16 @@ class KernelQP:
         G = self.q - self.by_entry(Kc)
         return np.asarray(G if self.is_plain else G - self.beside_kernel(x))
 
-    def completed(self, K: Array, chosen: Indices) -> Array:
-        """The matrix on the chosen entries, from the kernel's values there, which it overwrites."""
+    def completed(self, K: Array, rows: Indices, columns: Indices) -> Array:
+        """A block of the matrix, from the kernel's values there, which it overwrites."""
         if self.is_plain:
             return K
-        lacks = self.samples[chosen] == self.m
-        K[lacks], K[:, lacks] = 0.0, 0.0
+        K[self.samples[rows] == self.m], K[:, self.samples[columns] == self.m] = 0.0, 0.0
         if self.Z is not None:
-            K += self.Z[chosen] @ self.Z[chosen].T
+            K += self.Z[rows] @ self.Z[columns].T
         if self.d is not None:
-            K.flat[:: len(K) + 1] += self.d[chosen]
+            both, i, j = np.intersect1d(rows, columns, assume_unique=True, return_indices=True)
+            K[i, j] += self.d[both]
         return K
 
     def samples_at(self, chosen: Indices) -> Indices:
