@@ -100,7 +100,7 @@ class Decomposition:
         self.x = cold_start(qp, gram) if x is None else x
         self.G, c = qp.q.copy(), qp.coefficients(self.x)
         if space.rows is None:
-            space.rows = self._rows(c)
+            space.rows = self._rows()
         self.rows = space.rows
         if c.any() or self.x.any():
             self.G = qp.descent(self.x, self._times(c))
@@ -126,23 +126,16 @@ class Decomposition:
         require_memory(8 * 3 * size**2, f"the kernel matrix of {size:,} squared losses and others")
         return True
 
-    def _rows(self, c: Array) -> RowCache | HeldRows:
+    def _rows(self) -> RowCache | HeldRows:
         gram = self.gram
         if self.is_one_block and len(gram) <= min(2 * len(self.qp.q), ONE_SHARED_BLOCK):
             return gram.held_rows()
         room = 0 if self.is_one_block else gram.budget - 32 * self.largest**2
-        return RowCache(gram, not self.is_one_block and self._suits_single(c), max(room, 0))
+        return RowCache(gram, not self.is_one_block and self._suits_single(), max(room, 0))
 
-    def _suits_single(self, c: Array) -> bool:
-        gram = self.gram
-        errors = gram.kernel.single_error(gram.rows, gram.columns)
-        if errors is None or np.mean(errors > ROUGHEST) > FEW_OUTLIERS:
-            return False
-        lower, upper = self.qp.feasible.implied
-        noise = np.median(errors) / 30 * np.linalg.norm(upper - lower)  # the bound is far too safe
-        few = slice(None, None, len(gram) // 64 + 1)
-        spread = max(self.scale(), gram.expansion(c).at(gram.rows[few]).std())
-        return bool(noise < 1e-2 * spread)
+    def _suits_single(self) -> bool:
+        errors = self.gram.kernel.single_error(self.gram.rows, self.gram.columns)
+        return errors is not None and bool(np.mean(errors > ROUGHEST) <= FEW_OUTLIERS)
 
     def scale(self) -> float:
         """How much G and q vary, which is what a violation is large or small against."""

@@ -49,8 +49,8 @@ def _walk(R: Array, G: Array, x: Array, lower: Array, upper: Array, group: Indic
     for k in range(f):
         count = max(count, group[k] + 1)
     moves = np.ones(f, np.bool_)
-    # Past so many held entries, a smaller factor is cheaper.
-    Q, used = np.zeros((count + 16 + f // 4, f)), 0
+    # Past so many held entries, a smaller factor is cheaper, or the deadline is due a look.
+    Q, used = np.zeros((count + 16 + min(f // 4, 10**9 // f**2), f)), 0
     r, d = G.copy(), np.empty(f)
     _centre(r, group, moves, count)
     _forward(R, r, 0)
