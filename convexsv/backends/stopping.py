@@ -5,6 +5,7 @@ leave, and which is itself interrupted as soon as it is back in Python. Compiled
 Python's lock, or that would run on for long, gets a process that can be killed.
 """
 
+import atexit
 import ctypes
 import math
 import os
@@ -18,12 +19,15 @@ from contextlib import suppress
 from contextvars import ContextVar, copy_context
 from dataclasses import dataclass
 from typing import TypeVar
+from weakref import WeakKeyDictionary
 
 from convexsv.backends.worker import Worker, is_in_worker
 
 Result = TypeVar("Result")
 
 _POLL_SECONDS = 0.05  # on Windows, Ctrl-C cannot interrupt a wait that has no timeout
+# How long the program's end waits for a thread that was left at a deadline, and at Ctrl-C.
+_WAIT_IF_OVERDUE, _WAIT_IF_INTERRUPTED = 10.0, 0.5
 
 
 class Overdue(Exception):
@@ -39,6 +43,15 @@ class Watch:
 
 watch: ContextVar[Watch | None] = ContextVar("watch", default=None)
 _idle: dict[int, list[Worker]] = defaultdict(list)  # by process, since a fork must start its own
+_left: WeakKeyDictionary[threading.Thread, float] = WeakKeyDictionary()  # with the seconds to wait
+
+
+@atexit.register
+def _wait_for_left_threads() -> None:
+    """A thread that returns from C++ code while Python shuts down aborts the process."""
+    start = time.monotonic()
+    for thread, seconds in list(_left.items()):
+        thread.join(max(start + seconds - time.monotonic(), 0))
 
 
 def stoppable(
@@ -76,13 +89,15 @@ def stoppable(
         while not wait([answer], timeout=_POLL_SECONDS).done:
             if time.monotonic() > deadline:
                 raise Overdue
-    except BaseException:
+    except BaseException as cause:
         with ending:
             was_running, own.is_left = not own.is_left, True
             if was_running and thread.ident:
                 ctypes.pythonapi.PyThreadState_SetAsyncExc(
                     ctypes.c_ulong(thread.ident), ctypes.py_object(KeyboardInterrupt)
                 )
+                is_overdue = isinstance(cause, Overdue)
+                _left[thread] = _WAIT_IF_OVERDUE if is_overdue else _WAIT_IF_INTERRUPTED
         raise
     return answer.result()
 

@@ -25,8 +25,6 @@ class Dialect:
     variations: tuple[Options, ...] = ()
     # The primal and the dual residual that the solver reports, from its raw answer.
     residuals: Callable[[Any], tuple[float | None, float | None]] = lambda _: (None, None)
-    # For the first run, which asks for more digits than it needs.
-    stops_when_stalled: Options = field(default_factory=dict)
     # For a run on a problem that may have no optimum, where Clarabel would go on to overflow.
     impatient: Options = field(default_factory=dict)
     # Some solvers catch Ctrl-C, and return it as a status.
@@ -61,7 +59,6 @@ DIALECTS = {
             {"equilibrate_enable": False, "static_regularization_constant": 1e-12},
         ),
         lambda answer: (answer.r_prim, answer.r_dual),
-        stops_when_stalled={"min_terminate_step_length": 2e-3},
         impatient={"max_iter": 80},
     ),
     "MOSEK": Dialect(

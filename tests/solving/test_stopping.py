@@ -3,6 +3,8 @@
 import _thread
 import os
 import signal
+import subprocess
+import sys
 import threading
 import time
 from dataclasses import replace
@@ -99,6 +101,26 @@ def test_the_bounds_found_before_the_time_ran_out_are_kept(monkeypatch):
     assert solution.value == pytest.approx(abs(b[:9]).sum())
     assert 0 < solution.certificate.lower < solution.value
     assert held.ends_when_released()
+
+
+def test_the_program_does_not_shut_down_under_a_step_that_was_left():
+    program = """
+import time
+from convexsv.backends import stopping
+
+def step():
+    try:
+        time.sleep(1)
+    finally:
+        print("ended")
+
+try:
+    stopping.stoppable(step, time.monotonic() + 0.3)
+except stopping.Overdue:
+    pass
+"""
+    run = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert (run.returncode, run.stdout) == (0, "ended\n")
 
 
 def test_a_small_solve_starts_no_thread(monkeypatch, ctrl_c):
