@@ -130,11 +130,7 @@ class _Certification:
         if is_carried and candidate.limit and not self.bracket.declared:
             self.from_limit(candidate.limit, self._carried_multipliers())
         elif is_carried:
-            found = self._repaired(pair.dual)
-            # A solver's subgradients only come near their cones. Gradients lie in them.
-            if found is None and candidate.subgradients and pair.carry_to_dual():
-                found = self._repaired(pair.dual)
-            self._set_lower(found)
+            self._set_lower(self._repaired(pair.dual))
         if "primal" not in candidate.bounds:
             return
         if candidate.is_final:

@@ -24,6 +24,8 @@ _ROUNDS = 12
 _ROUNDINGS = 4
 # A slack this small, relative to the point, is an interior-point method's approximation of zero.
 _REACH = 1e-8
+# A solver broke down if its point had to move by this share of its size to meet the rows.
+_FAR = 1e-4
 _PUSHES = (1e-10, 1e-8)
 _SHARES_OF_INSIDE = 10.0 ** np.arange(-7, 0.1, 0.5)
 
@@ -37,7 +39,7 @@ class _Side:
         self.G, self.h, self.equal, self.in_cones, self.deadline = G, h, equal, in_cones, deadline
         self.magnitudes = abs(G)
         self.point: Array = np.zeros(0)  # the nearest to feasible that was found
-        self.is_on_rows = self.is_feasible = False
+        self.is_on_rows = self.is_feasible = self.was_far = False
 
     @cached_property
     def _projector(self) -> Projector:
@@ -54,6 +56,7 @@ class _Side:
         found = self._on_rows(v)
         self.point, self.is_on_rows = v if found is None else found, found is not None
         self.is_feasible = self.is_on_rows and self.in_cones(self.point)
+        self.was_far = abs(self.point - v).max(initial=0) > _FAR * abs(v).max(initial=0)
 
     def mix(self, inside: Array) -> None:
         """Move towards an interior point, just far enough to enter the cones."""
@@ -128,7 +131,7 @@ class CompiledPoints:
     @property
     def may_gain_inside(self) -> bool:
         is_done = self.primal.is_feasible and self.dual.is_feasible
-        return not is_done and not self.form.cones.is_polyhedral
+        return not (is_done or self.dual.was_far or self.form.cones.is_polyhedral)
 
     def go_inside(
         self, depth: float, solve: Callable[[StandardForm], tuple[Array, Array] | None]

@@ -27,6 +27,7 @@ from convexsv.cvxpy_tree.requirements import Requirement, requirements
 ROUNDS = 30
 # Repair gives up if this many rounds do not halve the worst violation.
 _PATIENCE = 6
+_RELATIVE_ROUNDS = 4  # of the second try, whose steps are in proportion to the point's entries
 # A rounding-sized step is multiplied by this, so that its effect exceeds the objective's rounding.
 _MAGNIFICATION = 1e4
 # A diagonal entry under the first share of the largest is set to zero, with its row and column, if
@@ -48,6 +49,12 @@ def repair(
     """
     with quietly(), suppress(*_BREAKDOWNS):
         residual = (repaired := _Repair(problem, is_priced)).run(rounds, deadline)
+        if residual is None and rounds and (start := repaired.start).size and start.all():
+            # An interior point has entries so small that only steps in proportion to them are safe.
+            repaired.coordinates.write(start)
+            repaired = _Repair(problem, is_priced, units=abs(start))
+            residual = repaired.run(min(rounds, _RELATIVE_ROUNDS), deadline)
+            repaired.units = None  # they would hide what the small entries' rounding is worth
         if residual is None or (found := evaluate(problem, residual)) is None:
             return None
         return found if is_priced else replace(found, rounding=found.rounding + repaired.price())
@@ -133,8 +140,9 @@ def _holds_by_underflow(reading: _Reading) -> bool:
 
 
 class _Repair:
-    def __init__(self, problem: cp.Problem, is_priced: bool) -> None:
-        self.is_priced = is_priced
+    def __init__(self, problem: cp.Problem, is_priced: bool, units: Array | None = None) -> None:
+        self.is_priced, self.units = is_priced, units
+        self.start: Array = np.zeros(0)
         self.problem, self.coordinates = problem, Coordinates(problem.variables())
         self.requirements = requirements(problem)
         self.evaluator = Evaluator([requirement.g for requirement in self.requirements])
@@ -143,14 +151,13 @@ class _Repair:
         # ones keep the next step from crossing a kink that it has met before.
         self.tangents: list[tuple[Matrix, Array, Array]] = []
         self.readings: list[_Reading] = []
-        self.units: Array | None = None
         self.zeros: dict[int, Mask] = {}  # for a matrix: the rows and columns that are held at zero
 
     def run(self, rounds: int, deadline: float) -> float | None:
         """The largest violation that is left."""
         if any(variable.value is None for variable in self.coordinates.variables):
             return None
-        x = self.coordinates.structured(self.coordinates.read())
+        self.start = x = self.coordinates.structured(self.coordinates.read())
         peaks, worst = abs(x), []
         for steps_left in range(rounds, -1, -1):
             if not np.isfinite(x).all():

@@ -14,7 +14,7 @@ from cvxpy.reductions.solvers.solver_inverse_data import SolverInverseData
 from cvxpy.reductions.solvers.solving_chain import _build_solving_chain, _resolve_solver
 
 from convexsv.arrays import Array, Matrix
-from convexsv.cvxpy_tree.atoms import SPECTRAL, MulExpression, QuadForm, wraps
+from convexsv.cvxpy_tree.atoms import SPECTRAL, QuadForm, wraps
 from convexsv.cvxpy_tree.cones import Cones
 from convexsv.cvxpy_tree.definite import as_squares
 from convexsv.cvxpy_tree.evaluation import is_symmetric
@@ -28,9 +28,9 @@ from convexsv.errors import InputError, SolverUnavailableError
 # CVXPY's default compiler holds Python's lock, so Ctrl-C has to wait for it. Past this size the
 # one that is written in NumPy takes over.
 _HUGE_BYTES = 6e8
-# So it does for a product with a matrix of this many unknown entries, on which the default takes
-# time and memory in proportion to their square.
-_LARGE_FACTOR = 5000
+# So it does for a matrix of this many unknown entries. To multiply or broadcast one, the default
+# takes time and memory in proportion to their square.
+_LARGE_MATRIX = 5000
 
 
 class Program:
@@ -71,7 +71,7 @@ class Program:
         program = _faithful(with_vector_logarithms(self.problem), is_quadratic)
         form = make_problem_form(program, False, True)
         is_huge = conic_bytes(self.problem, interior_point=False) > _HUGE_BYTES
-        backend = cp.COO_CANON_BACKEND if is_huge or _has_large_factor(self.problem) else None
+        backend = cp.COO_CANON_BACKEND if is_huge or _has_large_matrix(self.problem) else None
         chain = _build_solving_chain(
             program,
             self.interface,
@@ -203,10 +203,11 @@ class _WithArrays:
         return self._arrays if quad_obj else self._arrays[1:]
 
 
-def _has_large_factor(problem: cp.Problem) -> bool:
-    products = (node for node in nodes_of(problem) if type(node) is MulExpression)
-    factors = (arg for node in products for arg in node.args if arg.size > _LARGE_FACTOR)
-    return any(f.ndim == 2 and min(f.shape) > 1 and not f.is_constant() for f in factors)
+def _has_large_matrix(problem: cp.Problem) -> bool:
+    matrices = (M for M in nodes_of(problem) if isinstance(M, cp.Expression) and M.ndim == 2)
+    return any(
+        M.size > _LARGE_MATRIX and min(M.shape) > 1 and not M.is_constant() for M in matrices
+    )
 
 
 def _faithful(problem: cp.Problem, is_quadratic: bool) -> cp.Problem:

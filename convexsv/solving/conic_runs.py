@@ -85,7 +85,10 @@ class Runs:
                 form = program.form.scaled(self.scaling)
                 x, z = self.scaling.applied(run.x, run.z) if self.scaling else (run.x, run.z)
                 self.points = CompiledPoints(form, x, z, budget.last_call)
-            self._store(*self._unscaled(self.points))
+            x, z = self._unscaled(self.points)
+            # Moved onto the rows alone, good multipliers are further from their cones than before.
+            dual = self.points.dual
+            self._store(x, z if dual.is_feasible or dual.was_far else run.z)
         else:
             self._store(run.x, run.z)
         return run
