@@ -62,7 +62,7 @@ class _Attempts:
                 yield replace(candidate, claim=None) if number else candidate
             return
         accuracies = dialect(self.name).accuracies(budget.tol)
-        rungs = [Setting(accuracy, {}) for accuracy in accuracies]
+        rungs = [Setting(accuracy, {}, max(accuracies)) for accuracy in accuracies]
         rungs += [Setting(accuracies[0], variation) for variation in dialect(self.name).variations]
         self._rescale(budget)
         exhausted_at = 0.0

@@ -24,12 +24,15 @@ from convexsv.solving.budget import Budget
 
 # An objective's terms may differ by this factor and still be of one size.
 _SPREAD = 1e2
+# Over so many exponential cones, digits that the tolerance does not need may triple the iterations.
+_MANY_EXPONENTIALS = 1000
 
 
 @dataclass(frozen=True)
 class Setting:
     accuracy: float
     options: Options
+    sufficient: float = 0.0  # a lower accuracy, for a first run in which digits are dear
 
 
 class Runs:
@@ -76,7 +79,9 @@ class Runs:
             return conic.constant_run(self.problem)
         if budget.is_spent:
             return ConicRun("failed")
-        program = self.program(budget)
+        is_first, program = self._program is None, self.program(budget)
+        if is_first and program.form and program.form.cones.exponential > _MANY_EXPONENTIALS:
+            setting = replace(setting, accuracy=max(setting.accuracy, setting.sufficient))
         self._last = run = self._solved(setting, budget, self.scaling)
         if run.x is None:
             return run

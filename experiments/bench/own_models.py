@@ -125,15 +125,16 @@ class _Drawing(np.random.Generator):
 def published(choice):
     """Ten features. Each model makes its labels or targets around the data, as it does for tests.
 
-    A model that takes no such matrix runs once. Both ratios must be at least 0.33.
+    A model that takes no such matrix runs once. A ratio must be at least 0.33. With a declared dual
+    we solve both sides, so that time is also set against the peer's for both.
     """
     header = (
         *("model", "data", "Clarabel", "its error", "solver", "convexsv"),
-        *("ratio with the declared dual", "ratio"),
+        *("with the declared dual", "its ratio", "its ratio to both sides", "ratio"),
     )
     yield header
     paths, worst = {path.stem: path for path in sorted(PUBLISHED.glob("*.py"))}, Worst()
-    declared = Worst()
+    declared, both_sides = Worst(), Worst()
     for m in choice.among((300, 5000)):
         tables = {
             kind: standardised(widened(classes(kind, choice.rows(m), 10)[0], 10)[:, :10])
@@ -145,6 +146,7 @@ def published(choice):
                 rows, random = math.isqrt(len(X)) if name in QUADRATIC else len(X), _Drawing(X)
                 arguments = module["sample"](rows, X.shape[1], random)
                 theirs, value = _plain(module["primal"], arguments, choice.time_limit)
+                of_dual = _plain(module["dual"], arguments, choice.time_limit)[0]
                 if len(np.unique(arguments.get("y", ()))) > 2:
                     arguments |= {"draw": {"y": "m"}}
                 ours, found = _ours(module["primal"], arguments, choice.time_limit, budget=0.1)
@@ -152,10 +154,15 @@ def published(choice):
                 yield (
                     *(name, f"{kind if random.unused is None else 'its own'}, {size(X)}"),
                     *(seconds(theirs), _error(value, found), str(found.solver), seconds(ours)),
+                    seconds(both),
                     declared.cell(f"declared dual, {m:,} rows", theirs / both, fault_of(judged)),
+                    both_sides.cell(
+                        f"both sides, {m:,} rows", (theirs + of_dual) / both, fault_of(judged)
+                    ),
                     worst.cell(f"primal alone, {m:,} rows", theirs / ours, fault_of(found)),
                 )
                 if random.unused is not None:
                     break
     yield from worst.rows(header)
     yield from declared.rows(header)
+    yield from both_sides.rows(header)

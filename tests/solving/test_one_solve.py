@@ -6,6 +6,7 @@ import pytest
 from hypothesis import assume, given, settings
 
 import convexsv as sv
+from convexsv.cvxpy_tree import conic
 from convexsv.cvxpy_tree.evaluation import value_or_nan
 from convexsv.cvxpy_tree.requirements import requirements
 from convexsv.cvxpy_tree.rolling import rolled
@@ -93,3 +94,43 @@ def test_an_atom_with_no_gradient_or_no_conjugate_costs_no_second_solve(model):
     solution = sv.solve(model, A=A, solver="CLARABEL")
     assert [claim.side for claim in solution.claims] == ["primal"]
     assert_optimal_in_the_dual(model(A), solution)
+
+
+@pytest.fixture
+def runs(monkeypatch):
+    """The accuracy asked of each run, those that only serve the certificate included."""
+    asked, run = [], conic.run_program
+
+    def counted(program, accuracy, *others):
+        asked.append(accuracy)
+        return run(program, accuracy, *others)
+
+    monkeypatch.setattr(conic, "run_program", counted)
+    return asked
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_marginals_of_very_different_sizes_cost_no_second_run(seed, runs):
+    random = np.random.default_rng(seed)
+    supply, demand = 10 ** random.uniform(-7, 0, 150), random.dirichlet(np.ones(5))
+    plan = cp.Variable((150, 5), name="plan")
+    cost = cp.sum(cp.multiply(random.uniform(0, 2, plan.shape), plan) - cp.entr(plan) / 2)
+    marginals = [cp.sum(plan, axis=1) == supply / supply.sum(), cp.sum(plan, axis=0) == demand]
+    assert sv.solve(cp.Problem(cp.Minimize(cost), marginals)).status == "optimal"
+    assert len(runs) == 1
+
+
+def test_many_slack_cones_cost_no_second_run(runs):
+    A = np.random.default_rng(0).normal(size=(300, 6))
+    B, centre = cp.Variable((6, 6), PSD=True, name="B"), cp.Variable(6, name="centre")
+    inside = cp.norm(A @ B, axis=1) + A @ centre <= 1
+    solution = sv.solve(cp.Problem(cp.Maximize(cp.log_det(B)), [inside]), solver="CLARABEL")
+    assert solution.status == "optimal"
+    assert len(runs) == 1
+
+
+@pytest.mark.parametrize(("m", "accuracy"), [(100, 1e-11), (1200, 1e-8)])
+def test_many_exponential_cones_are_first_solved_to_fewer_digits(m, accuracy, runs):
+    A = np.random.default_rng(0).normal(size=(m, 3))
+    assert sv.solve(geometric_programme, A=A, solver="CLARABEL").status == "optimal"
+    assert runs == [pytest.approx(accuracy, rel=1e-9, abs=0)]
