@@ -12,7 +12,12 @@ import scipy.sparse as sp
 
 from convexsv.arrays import BLOCK, EPS, Array, Indices, Matrix, dense, row_squares
 from convexsv.errors import DataError
-from convexsv.kernels.loops import exponentiate, exponentiate_single, squared_distances
+from convexsv.kernels.loops import (
+    correct_outliers,
+    exponentiate,
+    exponentiate_single,
+    squared_distances,
+)
 
 # Past this γ‖x‖², expanding ‖x − y‖² would lose more than three digits.
 _EXPANDS_UP_TO = 1e3
@@ -128,9 +133,7 @@ class Gaussian(Kernel):
         else:
             exponents = -self.gamma * squared_distances(rows, columns)
         if self.has_outliers:
-            i, j = (np.flatnonzero(h < -_OUTLIER) for h in (rows[:, -2], columns[:, -1]))
-            if len(i) and len(j):
-                exponents[np.ix_(i, j)] = squared_distances(rows[i, :-2], columns[j, :-2]) / -2
+            correct_outliers(exponents, rows, columns, _OUTLIER)
         is_single = exponents.dtype == np.float32
         (exponentiate_single if is_single else exponentiate)(exponents.reshape(-1))
         return exponents

@@ -54,6 +54,20 @@ def exponentiate_single(values: Array) -> None:
 
 
 @compiled
+def correct_outliers(exponents: Array, rows: Array, columns: Array, far: float) -> None:
+    """Set −½‖x − y‖² from the differences, for a row (x, −h, 1) and a column (y, 1, −h′) with
+    both h and h′ over `far`."""
+    outer_rows = np.flatnonzero(rows[:, -2] < -far)
+    if len(outer_rows):
+        for j in np.flatnonzero(columns[:, -1] < -far):
+            for i in outer_rows:
+                square = 0.0
+                for k in range(rows.shape[1] - 2):
+                    square += (np.float64(rows[i, k]) - columns[j, k]) ** 2
+                exponents[i, j] = -square / 2
+
+
+@compiled
 def deviation(v: Array) -> float:
     """The standard one."""
     total, squares = 0.0, 0.0
