@@ -13,6 +13,7 @@ from convexsv.estimators import (
     span_fitting,
 )
 from convexsv.solving.structured.kernel import decomposition
+from convexsv.solving.structured.kernel.pivoting import Pivoting
 from tests.cases.published import npsvm
 from tests.estimators.estimator_data import gaussian, two_clouds
 
@@ -209,15 +210,24 @@ def test_it_finds_what_cvxpy_does_on_the_features(primal, monkeypatch):
         assert scores(fit) == pytest.approx(expected, abs=2e-4)
 
 
-@pytest.mark.parametrize("primal", MODELS, ids=lambda primal: primal.__name__)
-def test_pivoting_finds_the_same(primal, monkeypatch):
-    expected = fitted(primal)
+def test_pivoting_finds_the_same_or_gives_way(monkeypatch):
+    expected = {primal: fitted(primal).solution_.value for primal in MODELS}
     for name, value in {"ONE_BLOCK": 10, "WORKING_SET": 16, "_MANY_FREE": 2, "_THIN": 0}.items():
         monkeypatch.setattr(decomposition, name, value)
     monkeypatch.setattr(decomposition, "_FEW_STEPS", 0.5)
-    fit = fitted(primal)
-    assert (fit.solution_.status, fit.solution_.solver) == ("optimal", "KERNELQP")
-    assert fit.solution_.value == pytest.approx(expected.solution_.value, rel=1e-6)
+    solve, settled = Pivoting.solve, []
+
+    def recorded(*arguments):
+        settled.append(solve(*arguments))
+        return settled[-1]
+
+    monkeypatch.setattr(Pivoting, "solve", recorded)
+    for primal, value in expected.items():
+        solution = fitted(primal).solution_
+        assert (solution.status, solution.solver) == ("optimal", "KERNELQP"), primal.__name__
+        assert solution.value == pytest.approx(value, rel=1e-6), primal.__name__
+    assert settled.count(True) >= len(MODELS) // 3
+    assert False in settled
 
 
 @pytest.mark.parametrize("primal", [nu_svm, parametric_margin, tube, ball])
