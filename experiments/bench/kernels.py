@@ -71,6 +71,7 @@ def _fits(choice, races, kinds, m, n, worst, label=""):
             ours, peer, X, y = races[name](standardised(samples), labels)
             cells = (name + label, f"{kind}, {size(X)}")
             try:
+                ours.fit(X, y)  # numba may compile for so long that `timed` would not repeat it
                 our_time = timed(functools.partial(ours.fit, X, y), budget=1.0)[0]
             except sv.InputError as error:
                 yield (*cells, *[""] * 6, worst.cell(name + label, 0.0, f"refused: {error}"))
