@@ -15,6 +15,11 @@ Shape = tuple[int, ...]
 _NODES: WeakKeyDictionary[cp.Problem, list[Any]] = WeakKeyDictionary()
 
 
+def roots_of(problem: cp.Problem) -> list[cp.Expression]:
+    """The objective's expression, then the arguments of each constraint."""
+    return [problem.objective.expr, *(arg for c in problem.constraints for arg in c.args)]
+
+
 def children_first(
     roots: Iterable[cp.Expression], skip: Container[int] = ()
 ) -> Iterator[cp.Expression]:

@@ -7,7 +7,7 @@ import scipy.sparse as sp
 
 from convexsv.cvxpy_tree.atoms import AddExpression, MulExpression, Sum
 from convexsv.cvxpy_tree.constraints import PSD
-from convexsv.cvxpy_tree.nodes import nodes_of
+from convexsv.cvxpy_tree.nodes import nodes_of, roots_of
 
 # Past this size one step of compiled code may take a noticeable time.
 LONG_BYTES = 3e6
@@ -57,8 +57,7 @@ def _sizes(problem: cp.Problem) -> tuple[float, float]:
         gathered = (w * max(1, a.size / e.size) for a, w in zip(e.args, widths, strict=True))
         return min(unknowns, sum(gathered)) if isinstance(e, AddExpression | Sum) else max(widths)
 
-    roots = [problem.objective.expr, *(a for c in problem.constraints for a in c.args)]
-    coefficients = sum(root.size * width(root) for root in roots if root.size)
+    coefficients = sum(root.size * width(root) for root in roots_of(problem) if root.size)
     hessian = sum((side * (side + 1) / 2) ** 2 for side in sides)
     fill = max((_fill(node) for node in nodes_of(problem) if type(node) is cp.Constant), default=0)
     linear = 8 * fill + _BYTES_PER_COEFFICIENT * (coefficients + in_cones)

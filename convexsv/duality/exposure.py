@@ -13,7 +13,7 @@ import cvxpy as cp
 from convexsv.arrays import Array
 from convexsv.cvxpy_tree.atoms import IMPLICIT, QuadForm, wraps
 from convexsv.cvxpy_tree.evaluation import Point
-from convexsv.cvxpy_tree.nodes import children_first, has_symmetric_values
+from convexsv.cvxpy_tree.nodes import children_first, has_symmetric_values, roots_of
 from convexsv.duality.lagrangian import Lagrangian, Unknown
 from convexsv.duality.sweep import is_square
 
@@ -94,7 +94,7 @@ class Exposure:
 
 def _shared_within_atoms(problem: cp.Problem) -> set[int]:
     """The nodes that have several uses, one of them inside a nonlinear atom, by `id`."""
-    roots = [problem.objective.expr, *(arg for c in problem.constraints for arg in c.args)]
+    roots = roots_of(problem)
     paths, inner = Counter(map(id, roots)), set[int]()
     for node in reversed(list(children_first(roots))):
         for arg in node.args:

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.stats import ortho_group
 
 from convexsv.arrays import Array, Named
+from convexsv.cvxpy_tree.nodes import roots_of
 from convexsv.errors import InputError, ModelError
 from convexsv.estimators.fitting import Training
 from convexsv.model.calls import build, call, missing_arguments
@@ -68,7 +69,7 @@ def _turns_with_its_samples(trial: Training, formulation: Formulation, given: Na
                 plain.value, turned.value = value, _turned(np.asarray(value), R)
                 if plain.attributes["bounds"] and {_FEATURES, _FEATURES + 1} & {*plain.shape}:
                     return False
-            parts = ([p.objective, *(a for c in p.constraints for a in c.args)] for p in problems)
+            parts = map(roots_of, problems)
             with np.errstate(all="ignore"):
                 if not all(_agree(a.value, b.value) for a, b in zip(*parts, strict=True)):
                     return False

@@ -12,7 +12,7 @@ import scipy.sparse as sp
 from convexsv.arrays import Array, Named, copied, dense
 from convexsv.backends.threads import quietly
 from convexsv.cvxpy_tree.evaluation import Point
-from convexsv.cvxpy_tree.nodes import children_first, has_symmetric_values
+from convexsv.cvxpy_tree.nodes import children_first, has_symmetric_values, roots_of
 from convexsv.cvxpy_tree.variables import by_name
 from convexsv.model.arguments import SAMPLES
 from convexsv.model.calls import build, call, named_parameters
@@ -51,7 +51,7 @@ def _outputs(formulation: Formulation, arguments: Named) -> Iterator[Array]:
             value = random.uniform(1, 2, variable.shape)
             value = value @ value.mT if has_symmetric_values(variable) else value
             known[name] = point.values[variable.id] = value
-        roots = [problem.objective.expr, *(arg for c in problem.constraints for arg in c.args)]
+        roots = roots_of(problem)
         yield from (dense(point.matrix(node, values)) for node in [*children_first(roots), *roots])
     for rule in filter(None, (getattr(formulation, name) for name in _RULES)):
         if X in named_parameters(rule):

@@ -10,7 +10,7 @@ from convexsv.arrays import Named
 from convexsv.checking.proving.polynomials import UndecidedError
 from convexsv.checking.proving.rewriting import Form, Step
 from convexsv.checking.subject import Subject
-from convexsv.cvxpy_tree.nodes import children_first
+from convexsv.cvxpy_tree.nodes import children_first, roots_of
 from convexsv.model.arguments import Arguments, Fixed
 from convexsv.model.calls import build, named_parameters
 from convexsv.model.declarations import is_number
@@ -146,8 +146,7 @@ def _require_no_hidden_domain(problem: cp.Problem) -> None:
     def restrictions(node: cp.Expression) -> int:
         return sum(bool(constraint.variables()) for constraint in node.domain)
 
-    sides = (side for part in (problem.objective, *problem.constraints) for side in part.args)
-    vanishing = [node for node in children_first(sides) if node.is_zero()]
+    vanishing = [node for node in children_first(roots_of(problem)) if node.is_zero()]
     for node in children_first(vanishing):
         if node.args and restrictions(node) > sum(map(restrictions, node.args)):
             raise UndecidedError("the dual multiplies by zero a function that has a domain")

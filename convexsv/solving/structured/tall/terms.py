@@ -16,7 +16,7 @@ import scipy.sparse as sp
 from convexsv.arrays import EPS, Array, Matrix, numbered
 from convexsv.cvxpy_tree.atoms import STACKING, Sum
 from convexsv.cvxpy_tree.evaluation import Point
-from convexsv.cvxpy_tree.nodes import children_first
+from convexsv.cvxpy_tree.nodes import children_first, roots_of
 from convexsv.cvxpy_tree.variables import is_unnamed
 from convexsv.solving.structured.recognition.affine import (
     MAX_NEW_ENTRIES,
@@ -72,7 +72,7 @@ def length(term: Any) -> int:
 
 def sizes_of(problem: cp.Problem) -> tuple[int, int]:
     """The entries of its longest term, and of the largest variable that many entries read."""
-    roots = [problem.objective.expr, *(arg for c in problem.constraints for arg in c.args)]
+    roots = roots_of(problem)
     nodes = list(children_first(roots))
     reach: dict[int, int] = {}
     for node in reversed(nodes):
