@@ -268,4 +268,4 @@ def _beside(X: Matrix, extra: Array) -> Matrix:
 def _products(rows: Matrix, columns: Matrix, out: Array | None) -> Array:
     if sp.issparse(rows):
         return np.asarray((rows @ columns.T).toarray(order="C"))
-    return np.asarray(np.dot(rows, columns.T, out=out))
+    return np.asarray(np.matmul(rows, columns.T, out=out))

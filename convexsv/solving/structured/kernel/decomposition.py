@@ -114,7 +114,8 @@ class Decomposition:
             growth = c[k] / last.c[k]
             if abs(c - growth * last.c).max() <= 2 * EPS * abs(c[k]):
                 return np.asarray(growth * last.Kc)
-        return self.rows.times(used := c.nonzero()[0], c[used])
+        used = self.qp.moving(c).nonzero()[0]
+        return self.qp.plus_fixed(self.rows.times(used, c[used]))
 
     def _needs_elimination(self) -> bool:
         """Squared losses beside a slight ridge are too ill conditioned for working sets."""
@@ -288,8 +289,9 @@ class Decomposition:
     def _exact_G(self, chosen: Indices) -> Array:
         qp, Kc = self.qp, np.zeros(self.qp.m)
         samples = np.unique(qp.samples_at(chosen))
-        Kc[samples] = self.gram.expansion(qp.coefficients(self.x)).at(self.gram.rows, samples)
-        return qp.descent(self.x, Kc)[chosen]
+        expansion = self.gram.expansion(qp.moving(qp.coefficients(self.x)))
+        Kc[samples] = expansion.at(self.gram.rows, samples)
+        return qp.descent(self.x, qp.plus_fixed(Kc))[chosen]
 
     def move(self, chosen: Indices, x: Array) -> None:
         qp, step = self.qp, x - self.x[chosen]

@@ -18,6 +18,7 @@ def solve(
     qp: KernelQP, space: decomposition.Workspace, tol: float, budget: Budget, exact: bool = False
 ) -> Certified:
     """Any kernel box QP."""
+    qp = qp.with_fixed_part(space.gram)
     if qp.group is not None:
         return decomposition.solve(qp, space, tol, budget, exact)
     polytope, size = qp.feasible, len(qp.q)

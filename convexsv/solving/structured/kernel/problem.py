@@ -1,8 +1,9 @@
 """The kernel box QP and its certificate."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
@@ -29,6 +30,7 @@ class KernelQP:
     feasible: Polytope
     group: Indices | None  # if each equality is a plain sum of its own entries: that of each entry
     m: int
+    K_fixed: Array | None = None  # K times the part of c that no entry moves, once that is known
 
     @cached_property
     def box(self) -> Box:
@@ -71,6 +73,23 @@ class KernelQP:
     def coefficients(self, x: Array) -> Array:
         c = x.copy() if self.is_plain else self.by_sample(x)
         return c if self.offsets is None else c + self.offsets
+
+    def with_fixed_part(self, gram: Gram) -> Self:
+        """Samples with an offset and no entry, as in a class's mean, add the same to every Kc."""
+        if self.offsets is None or not (fixed := self.offsets * ~self._has_entry).any():
+            return self
+        return replace(self, K_fixed=gram.times(fixed)[0])
+
+    @cached_property
+    def _has_entry(self) -> Mask:
+        return np.bincount(self.samples, minlength=self.m + 1)[:-1] > 0
+
+    def moving(self, c: Array) -> Array:
+        """The part of c that `K_fixed` does not cover."""
+        return c if self.K_fixed is None else c * self._has_entry
+
+    def plus_fixed(self, K_moving: Array) -> Array:
+        return K_moving if self.K_fixed is None else K_moving + self.K_fixed
 
     def by_entry(self, f: Array) -> Array:
         return f if self.is_plain else np.append(f, 0.0)[self.samples]
@@ -124,7 +143,8 @@ def certificate(
     well on the right side of the margin: such a sample adds nothing to either bound.
     """
     c, feasible = qp.coefficients(x), qp.feasible
-    Kc, errors = gram.times(c, exact)
+    Kc, errors = gram.times(qp.moving(c), exact or qp.K_fixed is not None)
+    Kc = qp.plus_fixed(Kc)
     while True:
         G = qp.descent(x, Kc)
         best = qp.box.levels(G, x) if nu is None else nu

@@ -25,7 +25,8 @@ def cold_start(qp: KernelQP, gram: Gram) -> Array:
     for entries, mass in zip(able, lacking, strict=True):
         few = entries[sample(len(entries), 64)]
         even[few] += mass / max(len(few), 1)
-    G = qp.descent(even, gram.expansion(qp.coefficients(even)).estimate(gram.rows)[0])
+    expansion = gram.expansion(qp.moving(qp.coefficients(even)))
+    G = qp.descent(even, qp.plus_fixed(expansion.estimate(gram.rows)[0]))
     for entries, mass in zip(able, lacking, strict=True):
         if mass and len(entries):
             sign, caps = np.sign(mass), np.minimum(room[entries], abs(mass))
