@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -105,6 +106,7 @@ class Decomposition:
         if c.any() or self.x.any():
             self.G = qp.descent(self.x, self._times(c))
         self.first_scale = self.scale()
+        self._capped = size  # the nonzero entries at a bound, when a working set was last chosen
         self.pivoting, self._pivots_below = Pivoting(int(1.4 * gram.largest_block)), np.inf
 
     def _times(self, c: Array) -> Array:
@@ -219,12 +221,12 @@ class Decomposition:
                 return
             start, scale, violation = self.x.copy(), self.scale(), self.violation()
             band = max(0.01 * scale, min(violation, 0.3 * scale))
-            pressure = np.maximum(*self.box.pressures(self.G, self.x))
+            pressure = np.maximum(*(pressures := self.box.pressures(self.G, self.x)))
             near, most = np.flatnonzero(pressure >= -band), 300 + 2 * np.sum(pressure >= 0)
             near = near[smallest(-pressure[near], int(most))]
             size = min(self.largest, max(2500, 2 * self._free()))
             if len(near) > size and self._is_crawling():
-                near = self._most_pressing(size)
+                near = self.box.most_pressing(pressures, size)
             if not 0 < len(near) <= self.largest:
                 return
             block = DenseQP.of(
@@ -312,11 +314,18 @@ class Decomposition:
             self.move(chosen, x)
 
     def _working_set(self, count: int) -> Indices:
-        """The worst violators are alike, and it takes free entries to make up for their steps."""
-        free = self.box.free(self.x)
-        if len(free) > 2 * count:
-            free = np.random.default_rng(self.steps).choice(free, 2 * count, replace=False)
-        return np.union1d(self._most_pressing(count), free)
+        """The worst violators are alike, and it takes free entries to make up for their steps.
 
-    def _most_pressing(self, count: int) -> Indices:
-        return self.box.most_pressing(self.box.pressures(self.G, self.x), count)
+        So while entries go to their caps in numbers, violators drawn at random do better.
+        """
+        free, pressures = self.box.free(self.x), self.box.pressures(self.G, self.x)
+        before, self._capped = self._capped, np.count_nonzero(self.x) - len(free)
+        if self._capped - before > len(free) / 2:
+            pressures = np.where(pressures > 0, 1 + self._random.random(len(self.x)), pressures)
+        if len(free) > 2 * count:
+            free = self._random.choice(free, 2 * count, replace=False)
+        return np.union1d(self.box.most_pressing(pressures, count), free)
+
+    @cached_property
+    def _random(self) -> np.random.Generator:
+        return np.random.default_rng(0)
