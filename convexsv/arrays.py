@@ -43,6 +43,11 @@ def read_only(value: Any) -> Any:
     return value
 
 
+def rows_at(X: Matrix, chosen: Any) -> Matrix:
+    """X[chosen], for an array of row numbers. Plain indexing copies short rows slowly."""
+    return X.take(chosen, axis=0) if type(X) is np.ndarray and X.flags.c_contiguous else X[chosen]
+
+
 def row_squares(X: Matrix) -> Array:
     """‖xᵢ‖² for each row, with no copy of a dense X."""
     return np.asarray(X.power(2).sum(axis=1) if sp.issparse(X) else np.einsum("ij,ij->i", X, X))

@@ -96,7 +96,7 @@ def _answer(
 
 def _clarabel(interface: Any, data: dict[str, Any], settings: Options, watched: Watch) -> Any:
     """As CVXPY calls it, but a run that has been left ends at its next iteration."""
-    P = sp.triu(data.get("P", sp.csc_array(2 * data["c"].shape)), format="csc")
+    P = sp.triu(data["P"], format="csc") if "P" in data else sp.csc_array(2 * data["c"].shape)
     cones, parsed = dims_to_solver_cones(data["dims"]), interface.parse_solver_opts(False, settings)
     solver = clarabel.DefaultSolver(P, data["c"], data["A"], data["b"], cones, parsed)
     # It runs no Python code, in which the thread's interruption would be raised and swallowed.

@@ -73,10 +73,20 @@ def with_fixed(problem: cp.Problem, fixed: dict[int, Array]) -> cp.Problem:
 
 def without_infinite_bounds(problem: cp.Problem) -> cp.Problem:
     """Each row such as x ≤ ∞ as −1 ≤ 0, which keeps the shape of its multiplier."""
-    constraints = [_finite(c) if type(c) in INEQUALITIES else c for c in problem.constraints]
+    constraints = [
+        _finite(c) if type(c) in INEQUALITIES and any(map(_adds_infinity, c.args)) else c
+        for c in problem.constraints
+    ]
     if all(new is old for new, old in zip(constraints, problem.constraints, strict=True)):
         return problem
     return cp.Problem(problem.objective, constraints)
+
+
+def _adds_infinity(expression: cp.Expression) -> bool:
+    if expression.is_constant():
+        return (value := expression.value) is not None and bool(np.isinf(dense(value)).any())
+    is_sum = type(expression) in (AddExpression, NegExpression)
+    return is_sum and any(map(_adds_infinity, expression.args))
 
 
 def _finite(constraint: cp.Constraint) -> cp.Constraint:

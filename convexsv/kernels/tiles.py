@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from convexsv.arrays import Array, Matrix
+from convexsv.arrays import Array, Matrix, rows_at
 from convexsv.backends.threads import for_each
 from convexsv.kernels.functions import Kernel
 
@@ -54,7 +54,7 @@ class Expansion:
     @classmethod
     def of(cls, kernel: Kernel, columns: Matrix, weights: Array) -> Self:
         chosen = np.concatenate([np.flatnonzero(weights > 0), np.flatnonzero(weights < 0)])
-        return cls(kernel, columns[chosen], weights[chosen], chosen)
+        return cls(kernel, rows_at(columns, chosen), weights[chosen], chosen)
 
     def at(self, rows: Matrix, chosen: Any = None) -> Array:
         """The sum for each row, or for the chosen ones."""
@@ -115,7 +115,7 @@ class Expansion:
         pieces = [(sign, columns[part], weights[part]) for sign, part in panels]
 
         def add(part: slice) -> None:
-            block = rows[part if chosen is None else chosen[part]]
+            block = rows[part] if chosen is None else rows_at(rows, chosen[part])
             block = block.astype(dtype) if single else block
             room = np.empty(block.shape[0] * min(width, len(weights)), dtype)
             for sign, panel, share in pieces:

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 import scipy.sparse as sp
 
-from convexsv.arrays import BLOCK, Array, Indices, Matrix, dense, row_squares
+from convexsv.arrays import BLOCK, Array, Indices, Matrix, dense, row_squares, rows_at
 
 # From this share of nonzeros on, dense products of a block beat sparse ones.
 DENSE_ENOUGH = 0.05
@@ -85,7 +85,9 @@ class Rows:
     def gather(self, chosen: Indices, factor: Array | None = None) -> Matrix:
         """A copy of the chosen rows, each times its factor."""
         source = chosen if self.index is None else self.index[chosen]
-        block = self.data.T.take(source, axis=1).T if self._by_columns else self.data[source]
+        block = (
+            self.data.T.take(source, axis=1).T if self._by_columns else rows_at(self.data, source)
+        )
         if self.scale is not None:
             _scale_rows(block, self.scale[chosen])
         if self.border is not None:

@@ -7,7 +7,7 @@ from functools import cached_property
 import cvxpy as cp
 import numpy as np
 
-from convexsv.arrays import Array, Mask, Named
+from convexsv.arrays import Array, Mask, Named, rows_at
 from convexsv.certificates.pair import Pair, pair_of
 from convexsv.cvxpy_tree.distances import with_expanded_distances
 from convexsv.errors import InputError
@@ -137,7 +137,7 @@ class KernelModel:
             other, rows = self._primal(pair.primal), np.vstack([X, np.zeros(X.shape[1])])
             require(list(other.variables) == list(mine.variables))
             M = self.with_vectors(
-                mine.M, [v.shares[:, None] * rows[v.samples] for v in self.vectors]
+                mine.M, [v.shares[:, None] * rows_at(rows, v.samples) for v in self.vectors]
             )
             P = self.with_vectors(
                 mine.P, [mine.P[v.columns][:1].repeat(X.shape[1]) for v in self.vectors]
@@ -179,13 +179,7 @@ def _agree(a: Array, b: Array, size: Array | float | None = None) -> bool:
     """To rounding, against `size` or else against each entry."""
     if a.shape != b.shape:
         return False
-    return bool(
-        np.all(
-            (a == b)
-            | (
-                abs(a - b)
-                <= 1e-12
-                * (np.minimum(abs(a), abs(b)) if size is None else np.maximum(size, abs(b)))
-            )
-        )
-    )
+    if (is_equal := a == b).all():
+        return True
+    size = np.minimum(abs(a), abs(b)) if size is None else np.maximum(size, abs(b))
+    return bool(np.all(is_equal | (abs(a - b) <= 1e-12 * size)))

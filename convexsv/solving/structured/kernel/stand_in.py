@@ -8,7 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
-from convexsv.arrays import EPS, Array, Indices, Named, read_only, row_squares
+from convexsv.arrays import EPS, Array, Indices, Named, read_only, row_squares, rows_at
 from convexsv.solving.structured.recognition.affine import require
 
 # The squared norm that stands in for 0, so that every sample has a direction.
@@ -49,7 +49,7 @@ class StandIn:
         places = np.where(first, (rows[:, 1] / first - 1) * m + 0.5, 0.0)
         require(places.min() >= 0 and places.max() < m)
         samples = places.astype(np.intp)
-        own = self.X[samples]
+        own = rows_at(self.X, samples)
         shares = first / own[:, 0]
         require((abs(rows - shares[:, None] * own) <= 64 * EPS * abs(first)[:, None]).all())
         largest = abs(shares).max()  # and those that differ from it only by the rounding above

@@ -83,8 +83,10 @@ class Affine:
 
     def scaled(self, factor: Entries) -> "Affine":
         """Each entry times its factor."""
-        if np.ndim(factor):
+        if is_vector(factor):
             products = [Product(sp.diags_array(factor) @ p.matrix, p.pick) for p in self.products]
+        elif factor == 1:
+            return self
         else:
             products = [Product(p.matrix, p.pick.scaled(factor)) for p in self.products]
         picks = tuple(pick.scaled(factor) for pick in self.picks)
@@ -171,13 +173,18 @@ class Layout:
         return sp.csr_array((np.concatenate(values), (rows, columns)), (self.size, affine.size))
 
 
+def is_vector(entries: Entries) -> bool:
+    """`np.ndim` would first make an array of a number."""
+    return getattr(entries, "ndim", 0) > 0
+
+
 def spread(entries: Entries, size: int) -> Array:
     """The entries as a vector, which must not be written to."""
-    return np.asarray(entries) if np.ndim(entries) else np.full(size, entries)
+    return np.asarray(entries) if is_vector(entries) else np.full(size, entries)
 
 
 def _select(entries: Entries, chosen: Indices) -> Entries:
-    return entries[chosen] if np.ndim(entries) else entries
+    return entries[chosen] if is_vector(entries) else entries
 
 
 def _rows_of(matrix: Matrix) -> Matrix:

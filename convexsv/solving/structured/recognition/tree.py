@@ -16,6 +16,7 @@ from convexsv.cvxpy_tree.atoms import (
     DivExpression,
     MulExpression,
     NegExpression,
+    Promote,
     QuadForm,
     Sum,
 )
@@ -48,7 +49,7 @@ def value_of(expr: cp.Expression) -> Matrix:
 
 def entries_of(expr: cp.Expression, shape: tuple[int, ...]) -> Entries:
     """A constant expression broadcast to the shape and flattened; a number if it is one."""
-    value = dense(value_of(expr))
+    value = dense(value_of(expr.args[0] if type(expr) is Promote else expr))
     if value.size == 1 or not any(value.strides):
         return float(value.flat[0])
     return np.broadcast_to(value, shape).ravel(order="F")

@@ -125,7 +125,8 @@ class _Reader:
     def __init__(self, problem: cp.Problem, limit: int, takes_maxima: bool) -> None:
         self.problem, self.walk, self.found = problem, OpenWalk(limit), Reading(limit)
         self.takes_maxima, self._is_long = takes_maxima, self.walk.is_long
-        self.bounds: dict[int, list[tuple[Indices, Piece]]] = defaultdict(list)  # by slack
+        # By slack, each piece with the entries that it bounds, or None for all in order.
+        self.bounds: dict[int, list[tuple[Indices | None, Piece]]] = defaultdict(list)
         self.costs: dict[int, Cost] = {}
 
     def run(self) -> Reading:
@@ -202,7 +203,7 @@ class _Reader:
         bound = Piece(without(affine, slack), (Pick(constraint),))
         for piece in self._pieces(bound.at(Pick(None, weight=-1 / slack.weight))):
             for chosen in _without_repeats(slack.index):
-                positions = slack.positions() if chosen is None else slack.positions()[chosen]
+                positions = slack.index if chosen is None else slack.positions()[chosen]
                 self.bounds[slack.leaf.id].append((positions, piece.at(Pick(None, chosen))))
         if len(self.bounds[slack.leaf.id]) > _MOST_BOUNDS:
             raise Obstacle(slack.leaf, _MANY_BOUNDS)
@@ -352,7 +353,7 @@ class _Reader:
         cost = Cost(k * cost.linear, k**2 * cost.square, k * cost.steepest, sources)
         self.costs[slack.leaf.id] = cost
         if np.any(cost.linear):
-            self.bounds[slack.leaf.id].append((np.arange(size), Piece(Affine(size))))
+            self.bounds[slack.leaf.id].append((None, Piece(Affine(size))))
 
     def _eliminate(self, slack: cp.Variable) -> None:
         """Entries that the same constraints bound are taken together."""
@@ -362,18 +363,16 @@ class _Reader:
         cost = replace(cost, linear=uniform(cost.linear + linear))
         patterns = np.zeros(slack.size, dtype=np.int64)
         for number, (positions, _) in enumerate(bounds):
-            patterns[positions] += 1 << number
-        for pattern in np.unique(patterns):
-            entries, pieces = np.flatnonzero(patterns == pattern), []
-            for number, (positions, piece) in enumerate(bounds):
-                if pattern >> number & 1:
-                    places = np.empty(slack.size, dtype=np.intp)
-                    places[positions] = np.arange(len(positions))
-                    pieces.append(
-                        piece.at(Pick(None, _unless_all(places[entries], len(positions))))
-                    )
+            patterns[slice(None) if positions is None else positions] += 1 << number
+        for pattern in np.unique(uniform(patterns)):
+            entries = np.flatnonzero(patterns == pattern)
+            chosen = None if len(entries) == slack.size else entries
+            pieces = [
+                piece.at(Pick(None, chosen if positions is None else _places(entries, positions)))
+                for number, (positions, piece) in enumerate(bounds)
+                if pattern >> number & 1
+            ]
             require(pieces)
-            chosen = _unless_all(entries, slack.size)
             sources = tuple(s if chosen is None else s.selected(chosen) for s in cost.sources)
             largest = self._largest(pieces, replace(cost.selected(entries), sources=sources))
             self.found.slacks.append((slack, slice(None) if chosen is None else chosen, largest))
@@ -466,9 +465,13 @@ def _along_axis(atom: Any) -> Indices:
     return numbers if atom.axis in (0, -2) else numbers.T
 
 
-def _unless_all(chosen: Indices, size: int) -> Indices | None:
-    """None stands for every entry in order, and takes no memory."""
-    return None if np.array_equal(chosen, np.arange(size)) else chosen
+def _places(entries: Indices, among: Indices) -> Indices | None:
+    """Where each entry is among the others. None stands for all in order, and takes no memory."""
+    if np.array_equal(entries, among):
+        return None
+    places = np.empty(among.max() + 1, dtype=np.intp)
+    places[among] = np.arange(len(among))
+    return places[entries]
 
 
 def _softness(cost: Cost) -> Entries:
@@ -477,8 +480,7 @@ def _softness(cost: Cost) -> Entries:
 
 def _highest(floors: list[Piece], vertex: Entries, size: int) -> Piece:
     """The largest constant in each row. Its multiplier goes to the first piece that states it."""
-    levels = np.array([spread(floor.affine.constant, size) for floor in floors]).reshape(-1, size)
-    levels = np.vstack([levels, spread(vertex, size)])
+    levels = np.array(np.broadcast_arrays(*(floor.affine.constant for floor in floors), vertex))
     first = levels.argmax(axis=0)
     sources = (s.scaled(uniform(first == k)) for k, f in enumerate(floors) for s in f.sources)
     return Piece(Affine(size, uniform(levels.max(axis=0))), tuple(sources))

@@ -23,6 +23,7 @@ from convexsv.solving.structured.recognition.affine import (
     Affine,
     Pick,
     Unrecognised,
+    is_vector,
     require,
     spread,
 )
@@ -234,7 +235,7 @@ def at(affine: Affine, pick: Pick) -> Affine:
 
 def uniform(entries: Any) -> Any:
     """Equal entries as one number, by which a matrix can be scaled without a copy."""
-    return entries[0] if np.ndim(entries) and np.all(entries == entries[0]) else entries
+    return entries[0] if is_vector(entries) and (entries == entries[0]).all() else entries
 
 
 def value_at(affine: Affine, point: Point) -> Array:
