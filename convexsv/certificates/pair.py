@@ -15,7 +15,7 @@ from convexsv.cvxpy_tree.definite import with_definite_forms
 from convexsv.cvxpy_tree.distances import with_expanded_distances
 from convexsv.cvxpy_tree.evaluation import Point, UndeterminedError
 from convexsv.cvxpy_tree.nodes import sense
-from convexsv.cvxpy_tree.rewriting import without_diagonal_matrices
+from convexsv.cvxpy_tree.rewriting import with_sparse_factors, without_diagonal_matrices
 from convexsv.cvxpy_tree.rolling import rolled
 from convexsv.cvxpy_tree.unchecked import require_explicit
 from convexsv.cvxpy_tree.variables import assign, assign_by_id, by_name, multipliers, values
@@ -69,7 +69,7 @@ class Pair(ABC):
             return call(side, self.arguments)
         problem = build(side, self.arguments)
         require_explicit(problem)
-        return rolled(without_diagonal_matrices(with_definite_forms(problem)))
+        return with_sparse_factors(rolled(without_diagonal_matrices(with_definite_forms(problem))))
 
     @cached_property
     def primal(self) -> cp.Problem:

@@ -12,6 +12,7 @@ import qdldl
 import scipy.sparse as sp
 
 from convexsv.arrays import EPS, Array, Matrix, dense, pivoted_cholesky
+from convexsv.bands import sparse_if_banded
 from convexsv.cvxpy_tree.atoms import DEFINITE_WRAPS, QuadForm, wraps
 from convexsv.cvxpy_tree.nodes import holds_any, nodes_of
 from convexsv.cvxpy_tree.rewriting import with_replaced
@@ -92,6 +93,7 @@ def _has_few_digits(P: Array) -> bool:
 
 def _with_unit_diagonal(P: Matrix) -> tuple[Matrix, Array]:
     """The symmetric part divided by root·rootᵀ, and root."""
+    P = sparse_if_banded(P)
     diagonal = P.diagonal()
     largest = abs(diagonal).max() or 1.0
     # A row whose diagonal entry is not positive has no unit of its own, and must be all rounding.

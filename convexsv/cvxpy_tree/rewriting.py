@@ -7,6 +7,7 @@ import cvxpy as cp
 import numpy as np
 
 from convexsv.arrays import Array, dense
+from convexsv.bands import sparse_if_banded
 from convexsv.cvxpy_tree.atoms import (
     IMPLICIT,
     AddExpression,
@@ -16,7 +17,7 @@ from convexsv.cvxpy_tree.atoms import (
     diag_vec,
 )
 from convexsv.cvxpy_tree.constraints import INEQUALITIES, paired, restated
-from convexsv.cvxpy_tree.nodes import every_node, holds_any
+from convexsv.cvxpy_tree.nodes import every_node, holds_any, nodes_of
 
 
 def with_replaced(
@@ -100,6 +101,24 @@ def _finite(constraint: cp.Constraint) -> cp.Constraint:
     rest = sum(term for term in terms if not term.is_constant())
     rows = cp.multiply(1.0 - is_infinite, rest) + np.where(is_infinite, np.sign(offset), offset)
     return (rows <= 0).set_label(constraint.label)
+
+
+def with_sparse_factors(problem: cp.Problem) -> cp.Problem:
+    """A factor such as `np.diff(np.eye(m))` as the sparse matrix that it is.
+
+    Choices of a solver, and estimates of memory, go by the entries that are stored.
+    """
+    leaves = (node for node in nodes_of(problem) if type(node) is cp.Constant and node.ndim == 2)
+    stored = ((leaf, sparse_if_banded(leaf.value)) for leaf in leaves)
+    sparse = {id(leaf): cp.Constant(M) for leaf, M in stored if M is not leaf.value}
+
+    def with_sparse(node: Any) -> Any:
+        is_product = type(node) is MulExpression and all(arg.ndim <= 2 for arg in node.args)
+        if not is_product or node.is_constant() or sparse.keys().isdisjoint(map(id, node.args)):
+            return node
+        return node.copy([sparse.get(id(arg), arg) for arg in node.args])
+
+    return with_replaced(problem, with_sparse) if sparse else problem
 
 
 def without_diagonal_matrices(problem: cp.Problem) -> cp.Problem:

@@ -3,8 +3,8 @@
 from weakref import WeakKeyDictionary
 
 import cvxpy as cp
-import scipy.sparse as sp
 
+from convexsv.bands import band_width, nonzeros
 from convexsv.cvxpy_tree.atoms import AddExpression, MulExpression, Sum
 from convexsv.cvxpy_tree.constraints import PSD
 from convexsv.cvxpy_tree.nodes import nodes_of, roots_of
@@ -31,6 +31,11 @@ def conic_bytes(problem: cp.Problem, interior_point: bool = True) -> float:
         _SIZES[problem] = _sizes(problem)
     linear, hessian = _SIZES[problem]
     return linear + interior_point * hessian
+
+
+def conic_coefficients(problem: cp.Problem) -> float:
+    """About how many nonzeros a conic solver would get."""
+    return conic_bytes(problem, interior_point=False) / _BYTES_PER_COEFFICIENT
 
 
 def _sizes(problem: cp.Problem) -> tuple[float, float]:
@@ -64,14 +69,18 @@ def _sizes(problem: cp.Problem) -> tuple[float, float]:
     return float(linear), float(_BYTES_PER_HESSIAN_ENTRY * hessian)
 
 
-def _fill(constant: cp.Constant) -> int:
-    """Entries that a factorisation adds. Unless it is very thin, sparse data fill in completely."""
-    is_scattered = sp.issparse(constant.value) and constant.value.nnz > 5 * max(constant.shape)
-    return int(min(constant.shape) ** 2) if is_scattered else 0
+def _fill(constant: cp.Constant) -> float:
+    """Entries that a factorisation adds. Sparse data fill their band, unless they are very thin."""
+    M = constant.value
+    if constant.ndim != 2 or not 5 * max(M.shape) < nonzeros(M) < constant.size:
+        return 0.0
+    order, width = min(M.shape), band_width(M)
+    return float(order * (order if width is None else width))
 
 
 def _density(factor: cp.Expression) -> float:
+    """CVXPY drops the zeros of a dense array too."""
     leaves = factor.constants()
-    if len(leaves) == 1 and sp.issparse(leaves[0].value):
-        return float(leaves[0].value.nnz / leaves[0].size)
+    if len(leaves) == 1 and leaves[0].ndim == 2 and leaves[0].size:
+        return float(nonzeros(leaves[0].value) / leaves[0].size)
     return 1.0

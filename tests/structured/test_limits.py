@@ -147,7 +147,8 @@ def test_few_rows_of_many_features_need_no_square_of_the_features():
 
 def test_sizes_past_the_limits_are_refused_by_the_reader():
     with pytest.raises(TooLargeError, match="6,000 variables and 5,001 features"):
-        read(svm(sp.eye_array(6000, 5001, format="csr"), np.ones(6000)))
+        read(svm(sp.random_array((6000, 5001), density=2e-3, rng=0, format="csr"), np.ones(6000)))
+    assert read(svm(sp.eye_array(6000, 5001, format="csr"), np.ones(6000))) is None
     a = cp.Variable(5001, nonneg=True)
     with pytest.raises(TooLargeError, match="order 5,001"):
         read(cp.Problem(cp.Minimize(cp.quad_form(a, np.ones((5001, 5001)), assume_PSD=True))))

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import cvxpy as cp
 import numpy as np
-import scipy.sparse as sp
 
 from convexsv.arrays import EPS, Array
 from convexsv.backends.threads import one_blas_thread
+from convexsv.bands import band_width
 from convexsv.cvxpy_tree.nodes import sense
 from convexsv.solving.budget import Budget
 from convexsv.solving.structured.recognition.affine import Unrecognised
@@ -56,10 +56,9 @@ class Shape:
 
     @property
     def is_banded(self) -> bool:
-        """Whether a block is large, square and very sparse, as in denoising. Each step would then
-        factor a dense matrix, where a conic solver factors a sparse one."""
+        """Whether a step would factor a dense matrix where a conic solver factors a sparse one."""
         matrices = (b.problem.Z.data for b in self.blocks if isinstance(b, BoxQPBlock))
-        return any(sp.issparse(Z) and 100 < min(Z.shape) > Z.nnz / 6 for Z in matrices)
+        return any(band_width(Z) is not None for Z in matrices)
 
     def solve(
         self,

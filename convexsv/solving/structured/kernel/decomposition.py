@@ -319,7 +319,7 @@ class Decomposition:
         So while entries go to their caps in numbers, violators drawn at random do better.
         """
         free, pressures = self.box.free(self.x), self.box.pressures(self.G, self.x)
-        before, self._capped = self._capped, np.count_nonzero(self.x) - len(free)
+        before, self._capped = self._capped, int(np.count_nonzero(self.x)) - len(free)
         if self._capped - before > len(free) / 2:
             pressures = np.where(pressures > 0, 1 + self._random.random(len(self.x)), pressures)
         if len(free) > 2 * count:

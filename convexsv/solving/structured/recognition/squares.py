@@ -7,6 +7,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from convexsv.arrays import EPS, Array, Matrix, dense, pivoted_cholesky
+from convexsv.bands import band_width
 from convexsv.cvxpy_tree.atoms import PNORMS, POWERS, QuadForm
 from convexsv.errors import TooLargeError
 from convexsv.solving.structured.recognition.affine import Affine, Entries, Layout, require, spread
@@ -90,7 +91,8 @@ class Squares:
         size, width = self.layout.size, sum(term.size for term in self.terms)
         # Dense data are no smaller than that matrix.
         if min(size, width) ** 2 > max(MAX_ORDER**2, sum(map(_stored_entries, self.terms))):
-            require(any(term.products for term in self.terms))  # else banded, and easy for Clarabel
+            matrices = (product.matrix for term in self.terms for product in term.products)
+            require(any(band_width(M) is None for M in matrices))  # else it is easy for Clarabel
             raise TooLargeError(
                 f"the dual has {size:,} variables and {width:,} features, and the limit on the "
                 f"smaller of the two is {MAX_ORDER:,}; use fewer features or fewer samples"

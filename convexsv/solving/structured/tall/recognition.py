@@ -36,7 +36,10 @@ from convexsv.solving.structured.tall.terms import (
     without,
 )
 
-_NO_LOSS = "is not a sum over rows of hinge, absolute, squared, Huber, logistic, exp or log losses"
+_NO_LOSS = (
+    "is not a sum over rows of hinge, absolute, squared, Huber, logistic, exp or log losses "
+    "in a few shared unknowns"
+)
 _NO_BOUND = "is not a lower bound on one slack for each row, nor a linear constraint on rows"
 _NO_SLACK = "is not a slack that one loss on each row determines"
 # Each atom is sign·f(sign·argument).

@@ -13,6 +13,7 @@ from convexsv.certificates.candidate import Candidate, Claim
 from convexsv.certificates.pair import DerivedPair, Pair, Side
 from convexsv.certificates.separable import Separable, lower_bound, price
 from convexsv.cvxpy_tree.nodes import holds_any
+from convexsv.cvxpy_tree.size import conic_coefficients
 from convexsv.cvxpy_tree.unchecked import rounds_an_exponent
 from convexsv.cvxpy_tree.variables import (
     by_name,
@@ -124,6 +125,12 @@ def _read(problem: cp.Problem, shared: int, longest: int) -> Reading:
     return reading
 
 
+def _is_too_sparse(problem: cp.Problem, unknowns: int, reading: Reading) -> bool:
+    """Each step hands Clarabel a dense matrix in the unknowns, which may outweigh all the rows."""
+    is_smooth = any(block.smooth for block in reading.blocks)
+    return conic_coefficients(problem) < (0.3 if is_smooth else 1.5) * unknowns**2
+
+
 class _Tall:
     name = TALL
     side: Side = "primal"
@@ -141,6 +148,8 @@ class _Tall:
             count < ROWS_PER_UNKNOWN * layout.size and not is_named
         ):
             raise Unrecognised(f"its {count:,} rows share {layout.size:,} unknowns")
+        if not is_named and _is_too_sparse(pair.primal, layout.size, reading):
+            raise Unrecognised(f"its {count:,} rows are too sparse for {layout.size:,} unknowns")
         if rounds_an_exponent(pair.primal):
             raise Unrecognised("CVXPY would round one of its exponents")
         entries = sum(c.size for c in reading.constraints)
