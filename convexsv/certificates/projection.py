@@ -1,21 +1,25 @@
 """The shortest step onto a polyhedron. It calls no solver, so a named solver still runs alone."""
 
 from collections.abc import Callable
+from typing import TypeAlias
 
 import numpy as np
 import qdldl
 import scipy.sparse as sp
 from scipy.linalg import lapack
 
-from convexsv.arrays import Array, Mask, Matrix
+from convexsv.arrays import Array, Indices, Mask, Matrix
+from convexsv.backends.threads import all_blas_threads, one_blas_thread
 from convexsv.cvxpy_tree.standard_form import rescaled
 
 _DAMPING = 1e-6
 _NEWTON_STEPS = 40
 # A face is guessed from the rows whose slack is under this many times the worst violation.
 _NEAR, _GUESSES = 1e4, 4
-# Past so many rows, with this share of their entries nonzero, a dense factorisation is quicker.
-_FEW_ROWS, _DENSE = 100, 0.3
+# Past so many rows and columns, with this share of them nonzero, a dense factorisation is quicker.
+_FEW, _DENSE = 100, 0.1
+
+Solve: TypeAlias = Callable[[Array], Array]
 
 
 class Projector:
@@ -32,7 +36,7 @@ class Projector:
         [self._bounds] = np.nonzero((counts == 1) & (lengths > 0))
         places = J.indptr[self._bounds]
         self._bounded, self._slopes = J.indices[places], J.data[places]
-        self._factored: tuple[Mask, Callable[[Array], Array]] | None = None
+        self._factored: tuple[Mask, Solve] | None = None
 
     def step(self, g: Array, reach: float = 0.0) -> Array:
         """Nearly the shortest d. It is clipped to rows with one entry, so α ≥ 0 holds exactly.
@@ -86,25 +90,55 @@ class Projector:
     def _least_norm(self, active: Mask, b: Array) -> Array:
         """The minimiser of ‖J[active]d − b‖² + damping²‖d‖²."""
         if self._factored is None or not np.array_equal(self._factored[0], active):
-            entries, count = self._counts[active].sum(), np.count_nonzero(active)
-            is_dense = count > _FEW_ROWS and entries > _DENSE * count * self.J.shape[1]
-            self._factored = active, (self._dense if is_dense else self._sparse)(active)
+            self._factored = active, self._dense(active) or self._sparse(active)
         return self._factored[1](b)
 
-    def _dense(self, active: Mask) -> Callable[[Array], Array]:
-        """The rows of a large semidefinite cone are full, and LAPACK is far quicker on those."""
-        J = self.J[active].toarray()
-        is_wide = len(J) <= J.shape[1]
-        S = J @ J.T if is_wide else J.T @ J
-        S.flat[:: len(S) + 1] += _DAMPING**2
-        factor, failed = lapack.dpotrf(S, overwrite_a=True)
-        if failed:
-            return self._sparse(active)
-        if is_wide:
-            return lambda b: lapack.dpotrs(factor, b)[0] @ J
-        return lambda b: lapack.dpotrs(factor, b @ J)[0]
+    def _dense(self, active: Mask) -> Solve | None:
+        """LAPACK is far quicker on full rows, such as a kernel's or a large semidefinite cone's."""
+        count, n = np.count_nonzero(active), self.J.shape[1]
+        if count > max(n, _FEW) and self._counts[active].sum() > _DENSE * count * n:
+            J = self.J[active].toarray()
+            solve = _damped_solver(J.T, J)
+            return solve and (lambda b: solve(b @ J))
+        is_long = active & (self._counts > _FEW)
+        if np.count_nonzero(is_long) <= _FEW:
+            return None
+        long = self.J[is_long]
+        used = np.flatnonzero(np.bincount(long.indices))
+        if long.shape[0] > len(used) or long.nnz < _DENSE * long.shape[0] * len(used):
+            return None
+        return self._by_schur_complement(active, is_long, used)
 
-    def _sparse(self, active: Mask) -> Callable[[Array], Array]:
+    def _by_schur_complement(self, active: Mask, is_long: Mask, used: Indices) -> Solve | None:
+        """Meet the short rows, and then the long ones by a step that the short ones do not see.
+
+        The long rows have entries only in the columns `used`.
+        """
+        H, short, n = self.J[is_long][:, used].toarray(), active & ~is_long, self.J.shape[1]
+        system, zeros = self._augmented(short), np.zeros(np.count_nonzero(short))
+
+        def projected(entries: Array) -> Array:
+            """Onto the null space of the short rows, but for the damping."""
+            v = np.zeros(n)
+            v[used] = entries
+            return _DAMPING * system(np.concatenate([v, zeros]))[:n] if len(zeros) else v
+
+        solve = _damped_solver(H, np.array([projected(row)[used] for row in H]).T)
+        if solve is None:
+            return None
+
+        def least_norm(b: Array) -> Array:
+            d = system(np.concatenate([np.zeros(n), b[short[active]]]))[:n]
+            d += projected(solve(b[is_long[active]] - H @ d[used]) @ H)
+            return d
+
+        return least_norm
+
+    def _sparse(self, active: Mask) -> Solve:
+        system, n = self._augmented(active), self.J.shape[1]
+        return lambda b: system(np.concatenate([np.zeros(n), b]))[:n]
+
+    def _augmented(self, active: Mask) -> Solve:
         # The upper triangle of [[δI, Jᵀ], [J, −δI]]: each row of J, and then its diagonal.
         n = self.J.shape[1]
         ends = np.cumsum(np.concatenate([np.ones(n, dtype=int), self._counts[active] + 1]))
@@ -115,5 +149,15 @@ class Projector:
         places = np.arange(len(ends))
         data[ends - 1], indices[ends - 1] = np.where(places < n, _DAMPING, -_DAMPING), places
         upper = sp.csc_array((data, indices, np.append(0, ends)), shape=(len(ends),) * 2)
-        solver = qdldl.Solver(upper, upper=True)
-        return lambda b: solver.solve(np.concatenate([np.zeros(n), b]))[:n]
+        solve: Solve = qdldl.Solver(upper, upper=True).solve
+        return solve
+
+
+def _damped_solver(A: Array, B: Array) -> Solve | None:
+    """With AB + damping²·I, for a semidefinite AB. None if that is singular to rounding."""
+    # NumPy and SciPy each have a BLAS, and the idle threads of one slow the other down.
+    with one_blas_thread(), all_blas_threads(len(A)):
+        S = A @ B
+        S.flat[:: len(S) + 1] += _DAMPING**2
+        factor, failed = lapack.dpotrf(S.T, overwrite_a=True)
+    return None if failed else lambda b: lapack.dpotrs(factor, b)[0]

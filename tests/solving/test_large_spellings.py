@@ -68,6 +68,17 @@ def test_dense_rows_get_the_shortest_step(shape):
     np.testing.assert_allclose(step, -np.linalg.pinv(J) @ g, atol=1e-8)
 
 
+def test_full_rows_among_short_ones_get_the_shortest_step_by_a_dense_factor(monkeypatch):
+    random = np.random.default_rng(3)
+    full = np.hstack([random.normal(size=(120, 150)), np.eye(120), np.zeros((120, 130))])
+    links = np.eye(150, 400, 50) - np.eye(150, 400, 250)
+    J = random.permutation(np.vstack([full, links, np.eye(40, 400, 210)]))
+    g = J @ random.normal(size=400)
+    monkeypatch.delattr(Projector, "_sparse")
+    step = Projector(sp.csr_array(J), np.ones(len(J), dtype=bool)).step(g)
+    np.testing.assert_allclose(step, -np.linalg.pinv(J) @ g, atol=1e-8)
+
+
 @pytest.mark.parametrize("rows", [1200, 6000])
 def test_a_wide_derived_dual_leaves_the_primal_to_tall(rows):
     """The needless ξ ≥ 0 gives the dual a square for each row, and BOXQP takes at most 5,000."""
