@@ -8,17 +8,14 @@ from convexsv.solving.solver import Solver
 from convexsv.solving.structured.solver import STRUCTURED_SOLVERS, StructuredSolver
 from convexsv.solving.structured.tall.solver import TALL, TallSolver
 
-# Those that are not CVXPY's, with the side that each solves.
-OWN_SOLVERS = dict.fromkeys(STRUCTURED_SOLVERS, "dual") | {TALL: "primal"}
+OWN_SOLVERS = (*STRUCTURED_SOLVERS, TALL)  # those that are not CVXPY's
 
 
 def checked_route(solver: str, side: str) -> str:
-    """The solver's proper name, once it is known to be available for that side."""
+    """The solver's proper name, once it is known to be available."""
     if side not in (choices := ("auto", *SIDES)):
         raise InputError(f"there is no side {side!r}; {suggestion(str(side), choices)}")
     solver = known_solver(solver, also=("auto", *OWN_SOLVERS))
-    if side not in ("auto", OWN_SOLVERS.get(solver, side)):
-        raise SolverUnavailableError(f"{solver} solves only the {OWN_SOLVERS[solver]} side")
     if solver not in ("auto", *OWN_SOLVERS):
         require(solver)
     return solver
@@ -31,18 +28,20 @@ def routes(
     options: Options | None = None,
     condition: bool = True,
 ) -> list[Solver]:
+    only = None if solver == "auto" else solver
+    shapes: list[Solver] = [StructuredSolver(only, s) for s in SIDES[::-1] if side in ("auto", s)]
     if solver in STRUCTURED_SOLVERS:
-        return [StructuredSolver(solver)]
+        return shapes
     if solver == TALL:
+        if side == "dual":
+            raise SolverUnavailableError(f"{TALL} solves only the primal side")
         return [TallSolver(is_named=True)]
     # A proved dual comes with rules that make a good primal point of its solution.
     sides: tuple[Side, ...] = SIDES[::-1] if pair.is_proved else SIDES
-    name = DEFAULT_SOLVER if solver == "auto" else solver
-    conic = [
-        ConicSolver(name, chosen, options or {}, condition)
+    conic: list[Solver] = [
+        ConicSolver(only or DEFAULT_SOLVER, chosen, options or {}, condition)
         for chosen in sides
         if side in ("auto", chosen)
     ]
-    structured: dict[str, Solver] = {"dual": StructuredSolver(), "primal": TallSolver()}
-    first = [each for own, each in structured.items() if solver == "auto" and side in ("auto", own)]
-    return [*first, *conic]
+    tall = [] if side == "dual" else [TallSolver()]
+    return conic if only else [*shapes, *tall, *conic]

@@ -28,7 +28,6 @@ from convexsv.solving.routes import OWN_SOLVERS
 from convexsv.solving.search import search
 from convexsv.solving.solution import Solution, solution_of
 from convexsv.solving.solve import solve_checked
-from convexsv.solving.structured.solver import STRUCTURED_SOLVERS, StructuredSolver
 from convexsv.studies import machine
 from convexsv.studies.clocks import ClockedFunction
 from convexsv.studies.executor import Executor, setting_of
@@ -62,8 +61,6 @@ def _refusal(run: Run) -> Measurement | None:
             require(solver)
         except SolverUnavailableError as error:
             return Measurement("unavailable", str(error))
-    if OWN_SOLVERS.get(solver, run.side) != run.side:
-        return Measurement("unsupported", f"{solver} solves only the {OWN_SOLVERS[solver]} side")
     if unfit := run.instance.data.unfit:
         return Measurement("unsupported", unfit)
     return None
@@ -106,11 +103,6 @@ def _measure(
             posed, arguments, search(pair_of(posed, arguments), [clocked], budget)
         )
         clocked.record(budget)
-    elif run.solves_declared_dual and solver in STRUCTURED_SOLVERS:
-        found = search(
-            pair_of(posed, units.arguments), [StructuredSolver(solver, "primal")], budget
-        )
-        solution = solution_of(posed, units.arguments, found)
     else:
         solution = solve_checked(
             posed, units.arguments, budget, solver, side, options, run.conditioning

@@ -9,11 +9,13 @@ import numpy as np
 from convexsv.arrays import EPS, Array
 from convexsv.backends.threads import one_blas_thread
 from convexsv.bands import band_width
-from convexsv.cvxpy_tree.nodes import sense
+from convexsv.cvxpy_tree.atoms import QuadForm
+from convexsv.cvxpy_tree.nodes import nodes_of, sense
 from convexsv.solving.budget import Budget
 from convexsv.solving.structured.recognition.affine import Unrecognised
 from convexsv.solving.structured.recognition.blocks import Block, BoxQPBlock, read_block
 from convexsv.solving.structured.recognition.parts import take_apart
+from convexsv.solving.structured.recognition.squares import is_diagonal
 from convexsv.solving.structured.recognition.tree import Walk
 from convexsv.solving.structured.tall.terms import OpenWalk
 
@@ -100,6 +102,12 @@ class Shape:
         return ShapeBounds(
             float(lower), float(upper), residual, budget.iterations, budget.timed_out
         )
+
+
+def has_banded_form(problem: cp.Problem) -> bool:
+    """Whether it has a `quad_form` whose dense factor would cost more than a sparse solve."""
+    matrices = (node.args[1].value for node in nodes_of(problem) if type(node) is QuadForm)
+    return any(P is not None and not is_diagonal(P) and band_width(P) is not None for P in matrices)
 
 
 def read(problem: cp.Problem, matrices: bool = False) -> Shape | None:

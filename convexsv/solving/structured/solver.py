@@ -14,7 +14,7 @@ from convexsv.cvxpy_tree.variables import by_name, dual_values, values
 from convexsv.errors import TooLargeError
 from convexsv.solving.budget import Budget
 from convexsv.solving.solver import Refusal
-from convexsv.solving.structured.shape import Shape, aimed_gap, read
+from convexsv.solving.structured.shape import Shape, aimed_gap, has_banded_form, read
 from convexsv.solving.structured.tall.solver import is_lighter, with_best_slacks
 
 STRUCTURED_SOLVERS = ("BOXQP", "LOGDET")
@@ -26,27 +26,31 @@ class StructuredSolver:
     side: Side = "dual"
 
     def prepare(self, pair: Pair) -> "_Shapes | Refusal":
+        wanted, name = self.only or " or ".join(STRUCTURED_SOLVERS), pair.model.name
+        if self.side == "primal" and pair.is_proved:
+            return Refusal(f"{wanted} solves only the dual side of {name}")
+        if self.side == "primal" and pair.right is not pair and not self.only:
+            return Refusal("a conic solver has to judge the declared dual in any case")
         pairs = pair.with_right if self.side == "dual" else [pair]
-        # No shape has a linear objective. For a proved pair, asking would cost more than it saves.
-        pairs = [
-            p for p in pairs if p.is_proved or not p.side(self.side).objective.expr.is_affine()
-        ]
         read_all = ((p, self._shape(p)) for p in pairs)
         shapes = [(each, s) for each, s in read_all if s and self.only in (None, s.solver)]
         if not (self.only or pair.is_proved):
             is_slow = any(s.is_banded or is_lighter(pair, s.order) for _, s in shapes)
             shapes = [] if is_slow else shapes
         if not shapes:
-            wanted = self.only or " or ".join(STRUCTURED_SOLVERS)
-            return Refusal(
-                f"the dual of {pair.model.name} is not of the shape that {wanted} solves"
-            )
+            return Refusal(f"the {self.side} of {name} is not of the shape that {wanted} solves")
         return _Shapes(shapes[-1][1].solver, self.side, shapes)
 
     def _shape(self, pair: Pair) -> Shape | None:
+        problem, is_declared = pair.side(self.side), pair.right is not pair
+        # For a proved pair, asking would cost more than it saves.
+        if not pair.is_proved and (
+            problem.objective.expr.is_affine() or (not self.only and has_banded_form(problem))
+        ):
+            return None
         try:
             # TALL is lighter on a derived dual in a matrix, but cannot judge a declared one.
-            return read(pair.side(self.side), matrices=pair.right is not pair)
+            return read(problem, matrices=is_declared)
         except TooLargeError:
             # The size of a dual that nobody wrote says nothing of how hard the primal is.
             if self.only or not isinstance(pair, DerivedPair):
@@ -75,7 +79,7 @@ class _Shapes:
         problem, units = pair.side(self.side), pair.units
         before = budget.seconds["solve"]
         with budget.timing("solve"):
-            first = dual_start(pair, start)
+            first = _start(pair, self.side, start)
             found = shape.solve(budget.tol, budget.deadline, first, budget.is_exact)
         budget.iterations += found.iterations
         attained, limit = (found.upper, found.lower)[:: int(shape.sense)]
@@ -87,7 +91,9 @@ class _Shapes:
             if known.declared and known.is_closed
             else math.inf
         )
-        if status == "optimal" and self.side == "dual" and pair.right is pair:
+        if self.side == "primal":
+            ceiling = known.sense * ends[0].value
+        elif status == "optimal" and pair.right is pair:
             ceiling = known.sense * ends[1].value
         claim = Claim(
             status,
@@ -98,24 +104,20 @@ class _Shapes:
             primal_residual=found.residual,
             settings={"tol": aimed_gap(budget.tol, budget.is_exact)},
         )
-        return Candidate(
-            pair,
-            self.side,
-            values(problem) if math.isfinite(attained) else None,
-            dual_values(problem),
-            claim,
-            on_shape=(Bound(attained, residual=found.residual), limit),
-            ceiling=ceiling,
-        )
+        point = values(problem) if math.isfinite(attained) else None
+        solved = Candidate(pair, self.side, point, dual_values(problem), claim, ceiling=ceiling)
+        if self.side == "primal":
+            return replace(solved, limit=Bound(limit) if point else None, has_feasible_dual=True)
+        return replace(solved, on_shape=(Bound(attained, residual=found.residual), limit))
 
 
-def dual_start(pair: Pair, start: Named | None) -> dict[int, Array]:
-    """The dual's variables by id, in the pair's units, as far as the start has them."""
-    if not start:
+def _start(pair: Pair, side: Side, start: Named | None) -> dict[int, Array]:
+    """That side's variables by id, in the pair's units, as far as the start has them."""
+    if not start or (side == "primal" and pair.is_conditioned):
         return {}
     return {
         variable.id: dense(start[name]).ravel(order="F") / pair.units.multiplier_scale
-        for name, variable in by_name(pair.dual).items()
+        for name, variable in by_name(pair.side(side)).items()
         if name in start
         and np.size(start[name]) == variable.size
         and np.isfinite(start[name]).all()

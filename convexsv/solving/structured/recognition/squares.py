@@ -25,6 +25,7 @@ class Squares:
         self.d: Array | None = None
         self.blur: Array | None = None
         self.terms: list[Affine] = []  # each adds half its squared norm
+        self._forms: list[tuple[Affine, Matrix, float]] = []  # dear to factor, so left to the last
 
     def add(self, atom: Any, weights: Array) -> None:
         """Add Σ weightⱼ·atomⱼ."""
@@ -61,11 +62,14 @@ class Squares:
         """weight·exprᵀP·expr, for a P that is diagonal or that pivoted Cholesky reproduces."""
         diagonal = weight * P.diagonal()
         require(np.all(diagonal >= 0))
-        nonzeros = P.count_nonzero() if sp.issparse(P) else np.count_nonzero(P)
-        if nonzeros == np.count_nonzero(diagonal):
+        if is_diagonal(P):
             self._add_squares(expr, diagonal)
             return
         require(not np.any(expr.constant))
+        self._forms.append((expr, P, weight))
+
+    def _factor(self, expr: Affine, P: Matrix, weight: float) -> None:
+        diagonal = weight * P.diagonal()
         require(expr.size <= MAX_ORDER or not sp.issparse(P))
         if expr.size > MAX_ORDER:
             raise TooLargeError(
@@ -88,6 +92,8 @@ class Squares:
 
     def low_rank(self) -> tuple[Rows, Array]:
         """Z and v. Z shares the user's matrix if that is the only one."""
+        while self._forms:
+            self._factor(*self._forms.pop(0))
         size, width = self.layout.size, sum(term.size for term in self.terms)
         # Dense data are no smaller than that matrix.
         if min(size, width) ** 2 > max(MAX_ORDER**2, sum(map(_stored_entries, self.terms))):
@@ -124,6 +130,11 @@ class Squares:
             scale[where], index[where] = weight[used], used
             uses += np.bincount(where, minlength=size)
         return Rows(data, scale, index) if uses.max() <= 1 else None
+
+
+def is_diagonal(P: Matrix) -> bool:
+    count = P.count_nonzero() if sp.issparse(P) else np.count_nonzero(P)
+    return bool(count == np.count_nonzero(P.diagonal()))
 
 
 def _stored_entries(term: Affine) -> int:
