@@ -42,6 +42,7 @@ class Candidate:
     # The sides to bound. The other one gets the point that follows from this.
     bounds: tuple[Side, ...] = SIDES
     is_final: bool = False  # whether `complete` must leave the point as it is
+    is_users: bool = False  # whether it comes from a user's solver, or was given to `certify`
     # From a recognised shape: the objective at the point, and the opposite bound on the optimum.
     on_shape: tuple[Bound, float] | None = None
     # False if the samples have no coordinates, so that the shape's bounds are all that there is.

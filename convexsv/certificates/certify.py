@@ -92,7 +92,14 @@ class _Certification:
             is_given and self.candidate.is_priced
         )
         is_priced |= math.isfinite(self.candidate.ceiling)
-        return repair(problem, is_priced, self.candidate.rounds, self.deadline)
+        found = repair(problem, is_priced, self.candidate.rounds, self.deadline)
+        # Far enough out, any value is within rounding of zero.
+        return replace(found, zero=0.0) if found and self._may_have_diverged(problem) else found
+
+    def _may_have_diverged(self, problem: cp.Problem) -> bool:
+        candidate = self.candidate
+        is_unfinished = candidate.claim is not None and candidate.claim.status != "optimal"
+        return candidate.is_users or (is_unfinished and problem is self.pair.side(candidate.side))
 
     def from_limit(self, limit: Bound, point: Named) -> None:
         self.bracket = replace(self.bracket, lower=self._in_users_units(limit, point))
@@ -118,11 +125,6 @@ class _Certification:
     def from_primal(self, point: Named) -> None:
         pair, candidate = self.pair, self.candidate
         is_whole = assign(pair.primal, point)
-        if candidate.on_shape:
-            self._offer_primal(candidate.on_shape[0])
-            lower = self._in_users_units(Bound(candidate.on_shape[1]), {})
-            self.bracket = replace(self.bracket, lower=lower)
-            return
         is_carried = "dual" in candidate.bounds and is_whole
         is_carried = is_carried and pair.carry_to_dual(candidate.subgradients)
         if candidate.limit and self.bracket.declared:

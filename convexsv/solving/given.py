@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from convexsv.arrays import Named, copied, dense
-from convexsv.certificates.bracket import NO_LOWER
+from convexsv.certificates.bracket import NO_LOWER, Bracket, ends
 from convexsv.certificates.candidate import Candidate
 from convexsv.certificates.pair import SIDES, Pair, Side, conditioned_pair, keeps
+from convexsv.certificates.thresholds import ZERO_ROUNDINGS
 from convexsv.cvxpy_tree.variables import DualValues, assign, by_name
 from convexsv.errors import (
     InputError,
@@ -57,6 +58,9 @@ class _Points:
         self._is_measured = False
 
     def candidates(self, start: Named | None, budget: Budget) -> Iterator[Candidate]:
+        return (replace(found, is_users=True) for found in self._candidates(start, budget))
+
+    def _candidates(self, start: Named | None, budget: Budget) -> Iterator[Candidate]:
         for point in self._points(start, budget):
             primal, dual = self._by_side(point)
             self.side = "primal" if primal else "dual"
@@ -155,9 +159,10 @@ class _Points:
         return Candidate(pair, "primal", point, multipliers, bounds=bounds, is_final=True)
 
     def _measures(self, has_dual: bool, budget: Budget) -> Iterator[Candidate]:
-        """Dual points of our own, once, for each dual that was given none."""
+        """From one solve of our own: what counts as zero, and a point of each dual given none."""
         pair = self.pair
-        if self._is_measured or (has_dual and pair.right is pair):
+        lacks_dual = not has_dual or pair.right is not pair
+        if self._is_measured or not (lacks_dual or _may_be_zero(budget.bracket)):
             return
         self._is_measured = True
         own = conditioned_pair(pair.model, pair.given)
@@ -165,15 +170,22 @@ class _Points:
             best = search(own, routes(own), budget.renewed()).bracket
         except (TooLargeError, SolverUnavailableError):
             return
-        # What counts as zero is a fact about the problem, which no single dual point shows.
-        budget.bracket &= replace(budget.bracket, lower=replace(NO_LOWER, zero=best.lower.zero))
+        # What counts as zero is a fact about the problem, which no given point shows.
+        zero = max(best.lower.zero, best.upper.zero)
+        budget.bracket &= replace(budget.bracket, lower=replace(NO_LOWER, zero=zero))
         bounds = [best.lower] if has_dual else [best.lower, best.declared]
-        for bound in bounds:
+        for bound in bounds if lacks_dual else []:
             if bound and bound.candidate:
                 yield replace(bound.candidate, bounds=("dual",), claim=None)
 
 
 _END = object()
+
+
+def _may_be_zero(bracket: Bracket) -> bool:
+    low, high = ends(bracket.lower, bracket.upper)
+    floor = ZERO_ROUNDINGS * max(bracket.lower.rounding, bracket.upper.rounding)
+    return not bracket.is_closed and -floor <= low <= 0 <= high <= floor
 
 
 def _shaped(name: str, value: Any, shape: tuple[int, ...]) -> Any:

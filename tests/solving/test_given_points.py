@@ -240,3 +240,28 @@ def test_a_point_at_an_optimum_of_zero_is_certified_and_its_neighbour_is_not(is_
     assert sv.certify(problem).status == "optimal"
     x.value = x.value + 1e-6
     assert sv.certify(problem).status == "inaccurate"
+
+
+@pytest.mark.parametrize("far", [1e3, 1e17, 1e100])
+@pytest.mark.parametrize("optimum", [-5.0, 0.0])
+@pytest.mark.parametrize("has_dual", [False, True])
+def test_a_diverged_point_does_not_decide_what_counts_as_zero(far, optimum, has_dual):
+    def primal():
+        x = cp.Variable(3, name="x")
+        return cp.Problem(cp.Minimize(cp.square(x[0] - x[1]) + cp.square(x[2] - 1) + optimum))
+
+    multipliers = sv.solve(primal).multipliers if has_dual else {}
+    point = {"x": [far, far, 100.0], **multipliers}
+    assert sv.certify(primal, point=point).status == "inaccurate"
+    assert sv.solve(primal, solver=lambda: point).status == "inaccurate"
+
+
+def test_both_sides_of_an_optimum_of_zero_are_certified():
+    def primal(A):
+        x = cp.Variable(A.shape[1], name="x")
+        return cp.Problem(cp.Minimize(cp.norm1(A @ x - A.sum(axis=1))))
+
+    A = np.random.default_rng(0).standard_normal((8, 3))
+    multipliers = {name: 0 * value for name, value in sv.solve(primal, A).multipliers.items()}
+    assert sv.certify(primal, A, point={"x": np.ones(3), **multipliers}).status == "optimal"
+    assert sv.certify(primal, A, point={"x": np.full(3, 1.001), **multipliers}).status != "optimal"
