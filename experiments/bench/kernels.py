@@ -58,7 +58,8 @@ def _own_nu_svm(X, y):
 
 
 def _own_svr(X, y):
-    """The target is the first feature, and the class takes its place."""
+    """The target is the first feature that varies, and the class takes its place."""
+    X = X[:, np.ptp(X, axis=0) > 0]
     ours = FormulationRegressor(own.EPS_SVR, kernel="rbf")
     return ours, svm.SVR(**CACHE), np.column_stack([y, X[:, 1:]]), X[:, 0].copy()
 
