@@ -53,6 +53,11 @@ def row_squares(X: Matrix) -> Array:
     return np.asarray(X.power(2).sum(axis=1) if sp.issparse(X) else np.einsum("ij,ij->i", X, X))
 
 
+def is_diagonal(P: Matrix) -> bool:
+    count = P.count_nonzero() if sp.issparse(P) else np.count_nonzero(P)
+    return bool(count == np.count_nonzero(P.diagonal()))
+
+
 def pivoted_cholesky(S: Array, tol: float) -> tuple[Array, Indices]:
     """L with LLᵀ ≈ S, up to the first pivot under `tol`, and the rows that make it a triangle."""
     triangle, order, rank, _ = lapack.dpstrf(S, tol=tol, lower=True)

@@ -2,11 +2,12 @@
 
 import cvxpy as cp
 import numpy as np
-from scipy.spatial.distance import cdist
+
+from tests.estimators.estimator_data import gaussian
 
 
-def gaussian(X):
-    return np.exp(-cdist(X, X, "sqeuclidean") / X.shape[1])
+def gram(X):
+    return gaussian(X, X, gamma=1 / X.shape[1])
 
 
 def linear_svm(X, y):
@@ -17,24 +18,24 @@ def linear_svm(X, y):
 
 def kernel_svm(X, y):
     load = cp.Variable(len(y), name="load")
-    cost = cp.quad_form(cp.multiply(y, load), cp.psd_wrap(gaussian(X))) / 2 - cp.sum(load)
+    cost = cp.quad_form(cp.multiply(y, load), cp.psd_wrap(gram(X))) / 2 - cp.sum(load)
     return cp.Problem(cp.Minimize(cost), [load >= 0, load <= 1, y @ load == 0])
 
 
 def kernel_sphere(X, y):
-    share, K = cp.Variable(len(X), name="share", nonneg=True), gaussian(X)
+    share, K = cp.Variable(len(X), name="share", nonneg=True), gram(X)
     spread = np.diag(K) @ share - cp.quad_form(share, cp.psd_wrap(K))
     return cp.Problem(cp.Maximize(spread), [share <= 10 / len(X), cp.sum(share) == 1])
 
 
 def kernel_regression(X, y):
     up, down = (cp.Variable(len(X), name=name, bounds=[0, 1]) for name in ("up", "down"))
-    fit = cp.quad_form(up - down, cp.psd_wrap(gaussian(X))) / 2 - X[:, 0] @ (up - down)
+    fit = cp.quad_form(up - down, cp.psd_wrap(gram(X))) / 2 - X[:, 0] @ (up - down)
     return cp.Problem(cp.Minimize(fit + 0.1 * cp.sum(up + down)), [cp.sum(up - down) == 0])
 
 
 def mean_matching(X, y):
-    weight, K, m = cp.Variable(len(X), name="weight"), gaussian(X), len(X)
+    weight, K, m = cp.Variable(len(X), name="weight"), gram(X), len(X)
     distance = cp.quad_form(weight, cp.psd_wrap(K)) / 2 - 2 * K[:, y > 0].sum(axis=1) @ weight
     mass = [cp.sum(weight) <= 1.1 * m, cp.sum(weight) >= 0.9 * m]
     return cp.Problem(cp.Minimize(distance), [weight >= 0, weight <= 10, *mass])

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import cvxpy as cp
 import numpy as np
 
-from convexsv.arrays import EPS, Array
+from convexsv.arrays import EPS, Array, is_diagonal
 from convexsv.backends.threads import one_blas_thread
 from convexsv.bands import band_width
 from convexsv.cvxpy_tree.atoms import QuadForm
@@ -15,7 +15,6 @@ from convexsv.solving.budget import Budget
 from convexsv.solving.structured.recognition.affine import Unrecognised
 from convexsv.solving.structured.recognition.blocks import Block, BoxQPBlock, read_block
 from convexsv.solving.structured.recognition.parts import take_apart
-from convexsv.solving.structured.recognition.squares import is_diagonal
 from convexsv.solving.structured.recognition.tree import Walk
 from convexsv.solving.structured.tall.terms import OpenWalk
 

@@ -43,7 +43,7 @@ class StructuredSolver:
 
     def _shape(self, pair: Pair) -> Shape | None:
         problem, is_declared = pair.side(self.side), pair.right is not pair
-        # For a proved pair, asking would cost more than it saves.
+        # No shape is linear, and a band suits Clarabel. For a proved pair, asking does not pay.
         if not pair.is_proved and (
             problem.objective.expr.is_affine() or (not self.only and has_banded_form(problem))
         ):

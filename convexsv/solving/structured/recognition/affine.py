@@ -44,7 +44,7 @@ class Pick:
 
     def selected(self, chosen: Indices) -> "Pick":
         index = chosen if self.index is None else self.index[chosen]
-        return Pick(self.leaf, index, _select(self.weight, chosen))
+        return Pick(self.leaf, index, select(self.weight, chosen))
 
 
 @dataclass(frozen=True)
@@ -102,7 +102,7 @@ class Affine:
             )
         return Affine(
             len(chosen),
-            _select(self.constant, chosen),
+            select(self.constant, chosen),
             tuple(pick.selected(chosen) for pick in self.picks),
             tuple(Product(_rows_of(p.matrix)[chosen], p.pick) for p in self.products),
         )
@@ -167,7 +167,7 @@ class Layout:
         """The same Z, in CSR format."""
         blocks = [(sp.eye_array(affine.size, format="coo"), pick) for pick in affine.picks]
         blocks += [(sp.coo_array(product.matrix), product.pick) for product in affine.products]
-        values = [M.data * _select(pick.weight, M.col) for M, pick in blocks]
+        values = [M.data * select(pick.weight, M.col) for M, pick in blocks]
         rows = np.concatenate([self.positions(pick)[M.col] for M, pick in blocks])
         columns = np.concatenate([M.row for M, _ in blocks])
         return sp.csr_array((np.concatenate(values), (rows, columns)), (self.size, affine.size))
@@ -183,7 +183,7 @@ def spread(entries: Entries, size: int) -> Array:
     return np.asarray(entries) if is_vector(entries) else np.full(size, entries)
 
 
-def _select(entries: Entries, chosen: Indices) -> Entries:
+def select(entries: Entries, chosen: Indices) -> Entries:
     return entries[chosen] if is_vector(entries) else entries
 
 

@@ -7,7 +7,7 @@ import cvxpy as cp
 import numpy as np
 import scipy.sparse as sp
 
-from convexsv.arrays import EPS, Array, Matrix, dense
+from convexsv.arrays import EPS, Array, Matrix, dense, is_diagonal
 from convexsv.cvxpy_tree.atoms import (
     IDENTITIES,
     AddExpression,
@@ -65,7 +65,7 @@ class Moments:
         diagonal = np.diag(M0)
         require(np.isfinite(M0).all() and np.all(diagonal >= 0))
         root = np.sqrt(diagonal)
-        if np.count_nonzero(M0) == np.count_nonzero(diagonal):
+        if is_diagonal(M0):
             return np.diag(root)[diagonal > 0]
         # Only a clearly definite block has a root that is exact enough for a logarithm.
         used = diagonal > 0

@@ -6,7 +6,7 @@ import cvxpy as cp
 import numpy as np
 import scipy.sparse as sp
 
-from convexsv.arrays import EPS, Array, Matrix, dense, pivoted_cholesky
+from convexsv.arrays import EPS, Array, Matrix, dense, is_diagonal, pivoted_cholesky
 from convexsv.bands import band_width
 from convexsv.cvxpy_tree.atoms import PNORMS, POWERS, QuadForm
 from convexsv.errors import TooLargeError
@@ -130,11 +130,6 @@ class Squares:
             scale[where], index[where] = weight[used], used
             uses += np.bincount(where, minlength=size)
         return Rows(data, scale, index) if uses.max() <= 1 else None
-
-
-def is_diagonal(P: Matrix) -> bool:
-    count = P.count_nonzero() if sp.issparse(P) else np.count_nonzero(P)
-    return bool(count == np.count_nonzero(P.diagonal()))
 
 
 def _stored_entries(term: Affine) -> int:

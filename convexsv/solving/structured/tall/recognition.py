@@ -10,9 +10,8 @@ from typing import Any
 
 import cvxpy as cp
 import numpy as np
-import scipy.sparse as sp
 
-from convexsv.arrays import EPS, Array, Indices, numbered
+from convexsv.arrays import EPS, Array, Indices, is_diagonal, numbered
 from convexsv.certificates.losses import BARRIER, EXPONENTIAL, LOGISTIC, Smooth
 from convexsv.cvxpy_tree.atoms import PNORMS, POWERS, HuberAtom, QuadForm
 from convexsv.cvxpy_tree.constraints import EQUALITIES, INEQUALITIES, paired
@@ -23,6 +22,7 @@ from convexsv.solving.structured.recognition.affine import (
     Pick,
     Unrecognised,
     require,
+    select,
     spread,
 )
 from convexsv.solving.structured.recognition.tree import entries_of, value_of
@@ -92,7 +92,7 @@ class Cost:
 
     def selected(self, chosen: Indices) -> "Cost":
         parts = (self.linear, self.square, self.steepest)
-        return Cost(*(part[chosen] if np.ndim(part) else part for part in parts))
+        return Cost(*(select(part, chosen) for part in parts))
 
 
 @dataclass
@@ -277,10 +277,9 @@ class _Reader:
             self._smooth(LOGISTIC, second.plus(first.at(Pick(None, weight=-1.0))), weight)
         elif kind is QuadForm:
             P = value_of(atom.args[1])
-            count = P.count_nonzero() if sp.issparse(P) else np.count_nonzero(P)
-            require(count == np.count_nonzero(diagonal := P.diagonal()))
+            require(is_diagonal(P))
             # Its variable in the dual is not the rows' multiplier, but has a formula.
-            self._even(None, argument, Cost(square=weight * uniform(diagonal)))
+            self._even(None, argument, Cost(square=weight * uniform(P.diagonal())))
         elif kind in SMOOTH:
             function, sign = SMOOTH[kind]
             residual = Piece(self._affine(argument).scaled(sign), (Pick(atom),))
