@@ -58,9 +58,10 @@ class Kernel(ABC):
     def diagonal(self, X: Matrix) -> Array:
         """k(x, x) for each sample."""
 
-    def single_error(self, rows: Matrix, columns: Matrix) -> Array | None:
+    def single_error(self, rows: Matrix, mean: Array | float = 0.0) -> Array | None:
         """For each row, a bound on its values' relative error in single precision.
 
+        Given the `mean` of a row's values under some weights, it bounds the error of that alone.
         None if the kernel is not worked out in single precision. If it is, it must be positive.
         """
         return None
@@ -148,13 +149,13 @@ class Gaussian(Kernel):
     def diagonal(self, X: Matrix) -> Array:
         return np.ones(X.shape[0])
 
-    def single_error(self, rows: Matrix, columns: Matrix) -> Array | None:
+    def single_error(self, rows: Matrix, mean: Array | float = 0.0) -> Array | None:
         if self.origin is None or not self._expands:
             return None
-        # The exponent's terms sum to at most 2(h + h′) in size. A column with h′ > 2h + 40 gives
-        # a value under exp(−20), whose error is counted apart.
+        # The exponent's terms sum to at most 2(h + h′) in size, and h′ ≤ 2h − 2·log(value). By
+        # Jensen's inequality the mean can stand for each value. One under exp(−20) counts apart.
         h = -rows[:, -2]
-        size = 2 * (h + np.minimum(self.reach, 2 * h + 40))
+        size = 2 * (h + np.minimum(self.reach, 2 * h - 2 * np.log(np.clip(mean, math.exp(-20), 1))))
         return np.asarray(2.0**-24 * ((rows.shape[1] + 2) * size + 8))
 
 

@@ -11,9 +11,11 @@ from convexsv.backends.compiling import compiled
 # ln 2 as a head whose multiples are exact, and the rest.
 _LN2_HEAD = float.fromhex("0x1.62e42feep-1")
 _LN2_TAIL = 1.9082149292705877e-10
-_TAYLOR = tuple(1 / math.factorial(k) for k in range(13, -1, -1))
-_LN2_SHORT, _SHORT_TAYLOR = 355 / 512, _TAYLOR[-8:]
+_LN2_SHORT = 355 / 512
 _LOWEST_EXPONENT = -700.0
+# exp(r) = 1 + r + Σ r²ᵏ(aₖ + bₖr). In pairs, half as many steps wait for the one before.
+_TAYLOR = tuple((1 / math.factorial(k), 1 / math.factorial(k + 1)) for k in range(12, 0, -2))
+_SHORT_TAYLOR = tuple((np.float32(a), np.float32(b)) for a, b in _TAYLOR[-3:])
 
 
 @partial(compiled, in_order=True)
@@ -22,35 +24,36 @@ def exponentiate(values: Array) -> None:
 
     NumPy uses vector instructions for this only on processors with AVX-512.
     """
+    # Adding 1.5·2⁵² rounds to a whole number k. The last bits then hold the exponent of 2ᵏ.
+    shift = 1.5 * 2.0**52 + 1023
     for i in range(len(values)):
         x = values[i]
-        is_seen = x > _LOWEST_EXPONENT
-        x = x if is_seen else 0.0
-        # Adding 1.5·2⁵² rounds to a whole number k, and leaves that in the last bits.
-        shifted = x * (1 / math.log(2)) + 1.5 * 2.0**52
-        k = shifted - 1.5 * 2.0**52
-        r, series = (x - k * _LN2_HEAD) - k * _LN2_TAIL, 0.0
-        for coefficient in _TAYLOR:
-            series = series * r + coefficient
-        power = np.int64((np.float64(shifted).view(np.int64) + 1023) << 52).view(np.float64)
-        values[i] = series * power if is_seen else 0.0
+        shifted = x * (1 / math.log(2)) + shift
+        k = shifted - shift
+        r = (x - k * _LN2_HEAD) - k * _LN2_TAIL
+        series = _TAYLOR[0][0] + _TAYLOR[0][1] * r
+        for a, b in _TAYLOR[1:]:
+            series = series * (r * r) + (a + b * r)
+        power = np.int64(np.float64(shifted).view(np.int64) << 52).view(np.float64)
+        values[i] = (1 + (r + r * r * series)) * power if x > _LOWEST_EXPONENT else 0.0
 
 
 @partial(compiled, in_order=True)
 def exponentiate_single(values: Array) -> None:
     """The same in single precision, to two units of the last digit, for values up to 80."""
     single = np.float32
-    shift, head, tail = single(1.5 * 2.0**23), single(_LN2_SHORT), single(math.log(2) - _LN2_SHORT)
+    shift = single(1.5 * 2.0**23 + 127)
+    head, tail = single(_LN2_SHORT), single(math.log(2) - _LN2_SHORT)
     for i in range(len(values)):
-        is_seen = values[i] > single(-80)
-        x = values[i] if is_seen else single(0)
+        x = values[i]
         shifted = x * single(1 / math.log(2)) + shift
         k = shifted - shift
-        r, series = (x - k * head) - k * tail, single(0)
-        for coefficient in _SHORT_TAYLOR:
-            series = series * r + single(coefficient)
-        power = np.int32((single(shifted).view(np.int32) + 127) << 23).view(single)
-        values[i] = series * power if is_seen else single(0)
+        r = (x - k * head) - k * tail
+        series = _SHORT_TAYLOR[0][0] + _SHORT_TAYLOR[0][1] * r
+        for a, b in _SHORT_TAYLOR[1:]:
+            series = series * (r * r) + (a + b * r)
+        power = np.int32(single(shifted).view(np.int32) << 23).view(single)
+        values[i] = (single(1) + (r + r * r * series)) * power if x > single(-80) else single(0)
 
 
 @compiled

@@ -31,10 +31,12 @@ def is_threaded(kernel: Kernel, values: int) -> bool:
 def matrix(kernel: Kernel, rows: Matrix, columns: Matrix, out: Array | None = None) -> Array:
     """All the values."""
     K = np.empty((rows.shape[0], columns.shape[0])) if out is None else out
+    is_single = columns.dtype == np.float32
 
     def fill(part: slice) -> None:
         room = K[part]
-        if (tile := kernel.tile(rows[part], columns, room)) is not room:
+        tile = kernel.tile(rows[part], columns, None if is_single else room)
+        if tile is not room:
             room[:] = tile
 
     height = max(HEIGHT * WIDTH // max(K.shape[1], 1), 64)
@@ -65,15 +67,15 @@ class Expansion:
         chosen = np.arange(rows.shape[0]) if chosen is None else chosen
         values, errors = np.empty(len(chosen)), np.zeros(len(chosen))
         pays = len(chosen) >= 32 and len(chosen) * len(self.weights) >= WORTHWHILE
-        relative = self.kernel.single_error(rows, self.columns) if pays else None
-        if relative is None:
+        if (worst := self.kernel.single_error(rows) if pays else None) is None:
             return self.at(rows, chosen), errors
-        relative = 1.01 * relative[chosen] + (WIDTH + 2) * 2.0**-24  # the second from summing
-        rough = relative <= ROUGHEST
-        positive, negative = self._by_sign(rows, chosen[rough], np.float32)
-        values[rough] = positive + negative
-        smallest_values = 1e-7 * abs(self.weights).sum()
-        errors[rough] = 1.02 * relative[rough] * (positive - negative + smallest_values)
+        rough = worst[chosen] <= ROUGHEST
+        own, total, means = chosen[rough], abs(self.weights).sum(), np.zeros(len(worst))
+        positive, negative = self._by_sign(rows, own, np.float32)
+        values[rough], means[own] = positive + negative, (positive - negative) / total
+        relative = np.asarray(self.kernel.single_error(rows, 0.98 * means))[own]
+        of_summing, of_smallest = (WIDTH + 2) * 2.0**-24, 1e-7 * worst[own]
+        errors[rough] = 1.03 * total * ((relative + of_summing) * means[own] + of_smallest)
         values[~rough] = self.at(rows, chosen[~rough])
         return values, errors
 

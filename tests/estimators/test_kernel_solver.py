@@ -170,6 +170,17 @@ def test_single_precision_stays_within_its_bound(seed, gamma, n):
     assert np.all(abs(values - exact) <= errors + 1e-12 * abs(weights).max())
 
 
+def test_a_few_far_samples_do_not_widen_the_bound_of_the_others():
+    X, y = two_clouds(800, 50)
+    bounds = []
+    for stretch in (1, 8):
+        gram = gram_of(np.vstack([stretch * X[:3], X[3:]]), 0.01)
+        values, errors = gram.expansion(y * 1.0).estimate(gram.rows)
+        assert np.all(abs(values - gram.whole @ y) <= errors)
+        bounds.append(np.median(errors))
+    assert 0 < bounds[1] < 2 * bounds[0]
+
+
 @pytest.mark.parametrize("model", [SVM, THSVM, TwoSphereSVDD, SVDD])
 def test_predict_is_exact_at_the_boundary(model, as_if_large):
     X, y = two_clouds(300, 10, apart=2)

@@ -7,10 +7,9 @@ import numpy as np
 from convexsv.arrays import Array, Indices
 from convexsv.backends.threads import for_each
 from convexsv.kernels.gram import Gram
-from convexsv.kernels.tiles import HEIGHT, is_threaded, spans
+from convexsv.kernels.tiles import HEIGHT, is_threaded, matrix, spans
 
 _PANEL = 1024
-_PASSING = 128  # rows of a panel that stay in a core's own cache
 # Fresh memory is slow. Storing a value costs about as much as working it out from so many features.
 _FEATURES_PER_STORE = 1000
 
@@ -45,7 +44,7 @@ class RowCache:
     def block(self, rows: Indices, columns: Indices) -> Array:
         if not self.single:
             return self.gram.block(rows, columns)
-        return self.gram.kernel.tile(self.rows[rows], self.columns[columns]).astype(float)
+        return matrix(self.gram.kernel, self.rows[rows], self.columns[columns])
 
     def times(self, chosen: Indices, weights: Array) -> Array:
         """K[:, chosen] @ weights."""
@@ -64,7 +63,7 @@ class RowCache:
             (slice(first + part.start, first + part.stop), rows[part], weights[new[part]])
             for part in spans(len(new), HEIGHT)
         ]
-        parts = (once[part] for part in spans(len(once), _PASSING))
+        parts = (once[part] for part in spans(len(once), HEIGHT))
         passing = [(self.rows[chosen[part]], weights[part]) for part in parts]
         product, kernel = np.zeros(len(self.gram)), self.gram.kernel
 
@@ -78,7 +77,7 @@ class RowCache:
                 if tile is not room:
                     room[:] = tile
                 total += np.dot(share, room)
-            scratch = np.empty((min(len(once), _PASSING), len(total)), self.dtype)
+            scratch = np.empty((min(len(once), HEIGHT), len(total)), self.dtype)
             for block, share in passing:
                 tile = kernel.tile(block, self.panel_columns[number], scratch[: len(share)])
                 total += np.dot(share, tile)

@@ -137,7 +137,7 @@ class Decomposition:
         return RowCache(gram, not self.is_one_block and self._suits_single(), max(room, 0))
 
     def _suits_single(self) -> bool:
-        errors = self.gram.kernel.single_error(self.gram.rows, self.gram.columns)
+        errors = self.gram.kernel.single_error(self.gram.rows)
         return errors is not None and bool(np.mean(errors > ROUGHEST) <= FEW_OUTLIERS)
 
     def scale(self) -> float:
@@ -197,14 +197,14 @@ class Decomposition:
 
     def _descend(self, share_of_scale: float, goal: float) -> None:
         """Small working sets, until the violation is down to either aim."""
-        qp, size = self.qp, min(WORKING_SET, self.largest // 3)
+        qp = self.qp
         while self.steps < _MOST_STEPS * len(self.x) and not self._is_crawling():
             aim = max(share_of_scale * self.scale(), goal, 2 * self.noise())
             for _ in range(8):
                 if (now := self.violation()) <= aim:
                     return
                 self.budget.step()
-                chosen = self._working_set(size)
+                chosen = self._working_set(size := self._working_size())
                 H = qp.completed(self.rows.block(*[qp.samples_at(chosen)] * 2), chosen, chosen)
                 block = DenseQP.of(H, self.G[chosen], self.x[chosen], self.box.at(chosen))
                 # The 8 is so that rounds without progress also come to an end.
@@ -312,6 +312,11 @@ class Decomposition:
             self.G = self._exact_G(np.arange(len(self.x)))
         else:
             self.move(chosen, x)
+
+    def _working_size(self) -> int:
+        """Each round moves the free entries again, so a large support is worth larger sets."""
+        size = max(WORKING_SET, int(np.count_nonzero(self.x)) // 3)
+        return min(size, 3 * WORKING_SET, self.largest // 3)
 
     def _working_set(self, count: int) -> Indices:
         """The worst violators are alike, and it takes free entries to make up for their steps.
