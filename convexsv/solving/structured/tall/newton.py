@@ -74,11 +74,13 @@ class Newton:
         a, curvature = self._slopes(self.r)
         on_kinks = np.flatnonzero(kinked & (curvature > 0))
         before, undecided = self.undecided, len(np.unique(self._keys(on_kinks)))
-        near = None
-        if undecided <= 4 * width + 100 or 0.6 * before < undecided < 20 * width + 500:
+        near, unsettled = None, abs((a - self.centre) * self.r)[kinked].sum() / self.size
+        # While the multipliers are far from settled, a pause in the count says nothing of ties.
+        has_stalled = 0.6 * before < undecided < 20 * width + 500 and unsettled <= 0.03
+        if undecided <= 4 * width + 100 or has_stalled:
             copies = len(on_kinks) / undecided if undecided else 1.0
             near = self._nearest(int((1.5 * undecided + width) * copies))
-        elif abs((a - self.centre) * self.r)[kinked].sum() <= 1e-5 * self.size:
+        elif unsettled <= 1e-5:
             # Ties keep many rows on their kinks, but the multipliers have settled.
             near = np.zeros_like(kinked)
         self.centre, self.undecided = np.where(kinked, a, 0.0), undecided
