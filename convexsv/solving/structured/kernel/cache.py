@@ -9,7 +9,7 @@ from convexsv.backends.threads import for_each
 from convexsv.kernels.gram import Gram
 from convexsv.kernels.tiles import HEIGHT, is_threaded, matrix, spans
 
-_PANEL = 1024
+_PANEL = 1000  # at a power of two, a tile's rows compete for the same lines of the cache
 # Fresh memory is slow. Storing a value costs about as much as working it out from so many features.
 _FEATURES_PER_STORE = 1000
 
