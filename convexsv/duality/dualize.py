@@ -243,6 +243,10 @@ class Dualization:
             if u.atom is not None and u.weight is not None
         ]
 
+    def as_written(self, atom: cp.Expression) -> cp.Expression:
+        """A conjugate's atom, or the primal's min(a) if the atom is the max(−a) made of that."""
+        return self._lagrangian.minima.get(id(atom), (atom, atom))[1]
+
     @cached_property
     def stationarity(self) -> list[Stationarity]:
         """Before anything is eliminated. An atom with no rule adds variables that are left out."""

@@ -115,6 +115,8 @@ class Lagrangian:
         self.graphs: list[Graph] = []
         # Variables that are the multiplier of their own constraint plus an expression, in order.
         self.offsets: list[tuple[cp.Variable, cp.Expression]] = []
+        # By id, each maximum that stands for a minimum of the primal, with that minimum.
+        self.minima: dict[int, tuple[cp.Expression, cp.Expression]] = {}
         self.loads: dict[int, Load] = {}
         self.arrivals: list[cp.Expression] = []
         # Squares and log-determinants, which are best looked at together once the rest is done.

@@ -69,6 +69,8 @@ def _nonlinear(lagrangian: Lagrangian, atom: cp.Expression, weight: Term, postpo
     elif weight.is_zero():
         _keep_domain(lagrangian, atom)
     elif (simpler := _rewritten(atom, weight)) is not None:
+        if type(atom) in (cp.minimum, cp.min):
+            lagrangian.minima[id(simpler.args[0])] = simpler.args[0], atom
         lagrangian.push(simpler, weight)
     elif postpone and (is_square(atom) or type(atom) is cp.log_det) and atom.args[0].is_affine():
         lagrangian.postponed.append((atom, weight))

@@ -13,7 +13,7 @@ from convexsv.arrays import EPS, Array, Indices, Matrix, Named
 from convexsv.backends.memory import require_memory
 from convexsv.backends.stopping import Overdue, stoppable
 from convexsv.certificates.bracket import Bracket
-from convexsv.errors import InputError, TooLargeError
+from convexsv.errors import TooLargeError
 from convexsv.estimators.fitting import Fit, Training, fit_of, with_notes
 from convexsv.estimators.rotations import require_no_axes
 from convexsv.estimators.sharing import Memo
@@ -29,8 +29,10 @@ from convexsv.model.declarations import is_number
 from convexsv.model.formulation import Formulation
 from convexsv.model.geometry import EllipsoidGeometry
 from convexsv.model.units import column_units
+from convexsv.solving.solver import Refusal
 from convexsv.solving.structured.kernel.decomposition import Workspace
 from convexsv.solving.structured.kernel.span import Span
+from convexsv.solving.structured.tall.solver import MANY_ROWS
 
 Features: TypeAlias = Callable[[], tuple[Array, SampleSpan | Monomials]]
 
@@ -84,18 +86,25 @@ class KernelTraining(Training):
     def fit(self, formulation: Formulation, given: Named) -> Fit:
         may_have_shape = self.solver == "auto" and self.columns == 1
         is_ellipsoid = any(isinstance(each, EllipsoidGeometry) for each in formulation.figures)
-        fit = (
-            self._by_kernel_solver(formulation, given)
-            if may_have_shape and not is_ellipsoid
-            else None
-        )
-        if fit is None:
+        if is_ellipsoid or not may_have_shape:
             return self.noted(self._by_feature_map(formulation, given, lambda: self.features))
+        if isinstance(fit := self._by_kernel_solver(formulation, given), Refusal):
+            return self._after_refusal(formulation, given, fit)
         if fit.solution.status == "inaccurate" and (features := self._second_try(formulation)):
             with suppress(TooLargeError):
                 other = self._by_feature_map(formulation, given, features)
                 fit = min(other, fit, key=lambda fit: fit.solution.certificate.gap)
         return self.noted(fit)
+
+    def _after_refusal(self, formulation: Formulation, given: Named, refusal: Refusal) -> Fit:
+        """The feature map is slow on many samples, so the fit or its error says why it was used."""
+        is_noted = len(self.own) >= MANY_ROWS and not formulation.is_proved
+        notes = [f"the kernel solver did not take this model: {refusal.reason}"] * is_noted
+        try:
+            fit = self._by_feature_map(formulation, given, lambda: self.features)
+        except TooLargeError as error:
+            raise TooLargeError("; ".join([str(error), *notes])) from None
+        return self.noted(fit, *notes)
 
     def _second_try(self, formulation: Formulation) -> Features | None:
         """Monomials have more digits than K. With its factor, a solver can condition the model."""
@@ -107,7 +116,7 @@ class KernelTraining(Training):
             (lambda: self.features) if gains and (is_twin or len(self.own) <= AFFORDABLE) else None
         )
 
-    def _by_kernel_solver(self, formulation: Formulation, given: Named) -> Fit | None:
+    def _by_kernel_solver(self, formulation: Formulation, given: Named) -> Fit | Refusal:
         shared, task = self.shared, self.task(formulation, given)
         fitting = self._reading(formulation, given, task)
         if spaces := shared.of_kernel.get(task):
@@ -217,7 +226,7 @@ class KernelTraining(Training):
         try:
             return stoppable(lambda: self.gram.factor, self.budget.deadline)
         except Overdue:
-            raise InputError("the time ran out while the kernel matrix was factored") from None
+            raise TooLargeError("the time ran out while the kernel matrix was factored") from None
 
     def factored(self, needs_own: bool = True) -> tuple[Array, SampleSpan]:
         """The training samples in a space of their span, and that space.

@@ -18,6 +18,7 @@ from convexsv.model.calls import build, call, missing_arguments
 from convexsv.model.formulation import Formulation
 from convexsv.model.geometry import PlaneGeometry, variables_of
 from convexsv.solving.solution import Solution, solution_of
+from convexsv.solving.solver import Refusal
 from convexsv.solving.structured.kernel import naming
 from convexsv.solving.structured.kernel.decomposition import Workspace
 from convexsv.solving.structured.kernel.recognition import KernelModel, read
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
 
 # Up to this many samples, the feature map is cheap enough to be asked for a second opinion.
 AFFORDABLE = 4000
+_OTHER_USES = Refusal("it uses more of the samples than their norms and their products with w")
 
 
 class SpanFitting:
@@ -42,44 +44,44 @@ class SpanFitting:
         is_asked = unbounded and not missing_arguments(unbounded, arguments)
         if unbounded and is_asked and (cause := call(unbounded, arguments)):
             raise InputError(f"{formulation.name} cannot be fitted (unbounded): {cause}")
-        self.model: KernelModel | None = read(formulation, arguments, training.own)
+        self.model: KernelModel | Refusal = read(formulation, arguments, training.own)
         self.constrained = constrained_rows(formulation, arguments.get("y"), len(training.own))
         # Whether the rule depends on k(x, x). None until it is known to need nothing else.
         self.needs_own: bool | None = training.shared.of_search.get(self.key)
         if formulation.is_proved:
             self.needs_own = has_sphere(formulation)
-        elif self.model and self.needs_own is not None:  # another fold has shown what it depends on
-            self.model.is_confirmed = True
-        elif self.model and not self.model.ignores_distances():
-            self.model = None
+        elif isinstance(self.model, KernelModel):
+            # Another fold may have shown what it depends on.
+            self.model.is_confirmed = self.needs_own is not None
+            if not (self.model.is_confirmed or self.model.ignores_distances()):
+                self.model = _OTHER_USES
 
-    def fit(self, training: "KernelTraining", spaces: list[Workspace]) -> Fit | None:
-        """None if the model has another shape."""
-        if (model := self.model) is None:
-            return None
+    def fit(self, training: "KernelTraining", spaces: list[Workspace]) -> Fit | Refusal:
+        if isinstance(model := self.model, Refusal):
+            return model
         formulation, solver = self.formulation, KernelSolver(model, training.gram, spaces)
         try:
             found = solver.search(training.budget.renewed())
         except NoMultipliersError as error:
             if len(training.own) <= AFFORDABLE:  # the conic solver can show the ray
-                return None
+                return Refusal(str(error))
             raise InputError(f"{formulation.name} cannot be fitted: {error}") from None
         except SolverUnavailableError:
-            self.model = None
-            return None
+            self.model = _OTHER_USES
+            return self.model
         solved, arguments = solver.solved, self.arguments | {"X": solver.solved.Z}
         solution = solution_of(formulation, arguments, found, training.advice(found.bracket))
         is_brief = training.shared.is_brief and self.needs_own is not None
         point = solution.variables or self._variables(solved, is_brief)
         if self.needs_own is None and not self._ignores_axes(solved, point):
-            self.model = None
-            return None
+            self.model = Refusal("its decision rule depends on the axes")
+            return self.model
         if model.is_confirmed:
             training.shared.of_search[self.key] = self.needs_own
         solution = replace(solution, variables=point)
         if not training.shared.is_brief:
             if (named := self._with_multipliers(training, solved, solution)) is None:
-                return None
+                return Refusal("the variables of its declared dual are not its multipliers")
             solution = named
         solution = no_worse_than_flat(formulation, arguments, solution)
         return self._fit_of(training, solved, solution, arguments)

@@ -82,6 +82,10 @@ class Gram:
         """Squared distances in the feature space are known to this share of the squared norms."""
         return 16 * self.kernel.precision
 
+    def rounding(self, c: Array) -> float:
+        """The most that an entry of Kc may be off."""
+        return float(self.kernel.precision * self.roots.max() * (abs(c) @ self.roots))
+
     def block(self, rows: Indices, columns: Indices) -> Array:
         if self._held and self._held.is_whole:
             return self._held.block(rows, columns)

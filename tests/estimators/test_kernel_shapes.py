@@ -6,16 +6,22 @@ import pytest
 from sklearn.exceptions import ConvergenceWarning
 
 import convexsv as sv
+from convexsv.backends import memory
+from convexsv.cvxpy_tree.variables import assign
+from convexsv.errors import TooLargeError
 from convexsv.estimators import (
     FormulationClassifier,
     FormulationDetector,
     FormulationRegressor,
+    kernel_fitting,
     span_fitting,
 )
 from convexsv.solving.structured.kernel import decomposition
 from convexsv.solving.structured.kernel.pivoting import Pivoting
 from tests.cases.published import npsvm
 from tests.estimators.estimator_data import gaussian, two_clouds
+from tests.structured import tall_models
+from tests.structured.tall_models import LOSSES
 
 pytestmark = pytest.mark.filterwarnings("error::sklearn.exceptions.ConvergenceWarning")
 
@@ -208,6 +214,59 @@ def test_it_finds_what_cvxpy_does_on_the_features(primal, monkeypatch):
         assert (fit.solution_.status, fit.solution_.solver) == ("optimal", "KERNELQP")
         assert fit.solution_.value == pytest.approx(value, rel=1e-7)
         assert scores(fit) == pytest.approx(expected, abs=2e-4)
+
+
+SMOOTH = {"logistic", "log_sum_exp", "exponential", "poisson", "barrier"}
+
+
+@pytest.mark.parametrize("loss", [name for name in LOSSES if name not in SMOOTH])
+def test_every_spelling_of_a_loss_gets_multipliers_that_hold_on_the_features(loss):
+    def primal(X, y):
+        return tall_models.model(loss, "ridge", X, y, C=1.0)
+
+    solution = fitted(primal).solution_
+    is_box = loss not in ("a_piece_that_never_counts", "nearly_a_variance")
+    assert (solution.status, solution.solver == "KERNELQP") == ("optimal", is_box)
+    squares, axes = np.linalg.eigh(gaussian(X, X, 0.5))
+    problem = primal(axes * np.sqrt(np.maximum(squares, 0)), Y)
+    assert assign(dual := sv.dualize(problem), solution.multipliers)
+    assert dual.objective.value == pytest.approx(solution.value, rel=1e-7)
+    assert all(np.max(c.violation()) < 1e-7 for c in dual.constraints)
+    assert solution.value == pytest.approx(problem.solve(cp.CLARABEL), rel=1e-6)
+
+
+def test_a_hard_margin_so_thin_that_rounding_breaks_its_constraints():
+    samples, labels = two_clouds(1500, 10, apart=1)
+    model = sv.Formulation("hard", hard_margin, decide=lambda X, w, b: X @ w + b)
+    fit = FormulationClassifier(model, kernel="rbf", gamma=0.02).fit(samples, labels)
+    solution, K = fit.solution_, gaussian(samples, samples, 0.02).astype(np.longdouble)
+    assert (solution.status, solution.solver) == ("optimal", "KERNELQP")
+    assert solution.value > 1e6
+    c, b = solution.variables["w_coef"], solution.variables["b"]
+    feasible = c @ K @ c / 2 / np.min(labels * (K @ c + b)) ** 2
+    assert solution.certificate.lower <= feasible <= solution.certificate.upper
+
+
+def slack_budget(X, y):
+    _, _, ridge, f = plane(X)
+    xi = cp.Variable(len(y), nonneg=True, name="xi")
+    budget = (cp.sum(xi) <= 20).set_label("budget")
+    return minimise(ridge, cp.multiply(y, f) >= 1 - xi, budget)
+
+
+def test_a_large_model_of_another_shape_is_told_why(monkeypatch):
+    assert not any("kernel solver" in note for note in fitted(slack_budget).solution_.notes)
+    monkeypatch.setattr(kernel_fitting, "MANY_ROWS", 50)
+    causes = {
+        slack_budget: "the constraint budget in xi",
+        logistic: "a logistic, exp or log loss",
+        by_distance: "more of the samples than their norms",
+    }
+    for primal, cause in causes.items():
+        assert cause in fitted(primal).solution_.notes[-1]
+    monkeypatch.setattr(memory, "memory_limit", lambda: 1e5)
+    with pytest.raises(TooLargeError, match=r"whole kernel matrix.*the constraint budget"):
+        fitted(slack_budget)
 
 
 def test_pivoting_finds_the_same_or_gives_way(monkeypatch):

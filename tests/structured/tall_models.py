@@ -69,6 +69,21 @@ def elastic_hinge(r, c):
     return c @ xi + c[0] * cp.norm(xi) ** 2, [r <= xi, xi >= 0]
 
 
+def elastic_hinge_by_norms(r, c):
+    xi = _slack(r)
+    return c[0] * cp.norm1(xi) + c[1] * cp.sum_squares(xi), [r <= xi]
+
+
+def generalised_hinge_by_slack(r, c):
+    xi = _slack(r, nonneg=True)
+    return c @ xi, [3 * r - 2 <= xi, r <= xi]
+
+
+def bounded_largest(r, c):
+    top = cp.Variable(name="top")
+    return c.sum() * top, [2 * cp.max(r + c / c[0]) - 1 <= top]
+
+
 def huber_of_slack(r, c):
     xi = _slack(r, nonneg=True)
     return c @ cp.huber(xi, 0.5), [r <= xi]
@@ -117,6 +132,21 @@ LOSSES = {
     "three_pieces": lambda r, c: (c @ cp.maximum(r, 0.1 - r, 2 * r - 1), []),
     "largest": lambda r, c: (c.sum() * cp.max(r + c / c[0]), []),
     "chebyshev": lambda r, c: (c.sum() * cp.norm_inf(r + c / c[0]), []),
+    "pinball_tube": lambda r, c: (c @ cp.maximum(0, r - 0.1, -0.3 * r - 0.1), []),
+    "generalised_hinge": lambda r, c: (c @ cp.maximum(0, r, 3 * r - 2), []),
+    "largest_hinge": lambda r, c: (c.sum() * cp.max(cp.pos(r + c / c[0])), []),
+    "value_at_risk": lambda r, c: (c.sum() * cp.cvar(cp.multiply(c / c[0], r), 0.963), []),
+    "smallest_margins": lambda r, c: (-c[0] * cp.sum_smallest(-r, r.size // 15), []),
+    "largest_hinges": lambda r, c: (c[0] * cp.sum_largest(cp.pos(r), r.size // 2), []),
+    "variance": lambda r, c: (c @ cp.pos(r) + c.sum() * cp.var(r), []),
+    "hard_norm": lambda r, c: (c @ cp.pos(r), [cp.norm_inf(r) <= 1.1]),
+    "hard_least": lambda r, c: (c @ r, [cp.min(r) >= -0.1]),
+    "hard_pieces": lambda r, c: (c @ cp.pos(r), [cp.maximum(r - 1.1, -r - 0.2, 2 * r - 2.1) <= 0]),
+    "three_by_minimum": lambda r, c: (-c @ cp.minimum(-r, 0.3 * r, 2 - 3 * r), []),
+    "two_floors": lambda r, c: (c @ cp.maximum(r, 0, c / c[0] / 5, 3 * r - 2), []),
+    "a_piece_that_never_counts": lambda r, c: (c @ cp.maximum(0, r, 0.5 * r - 2), []),
+    "range": lambda r, c: (c.sum() * cp.ptp(r + c / c[0]), []),
+    "nearly_a_variance": lambda r, c: (c[0] * cp.sum_squares(r - 0.9 * cp.mean(r)), []),
     "hard": lambda r, c: (c @ r, [r >= -abs(r.value) - 0.1]),
     "hard_tube": lambda r, c: (c @ cp.pos(r), [cp.abs(r) <= abs(r.value) + 0.1]),
 } | {
@@ -126,6 +156,7 @@ LOSSES = {
         *(pinball_by_slack, tube_by_two_slacks, tube_by_one_slack, tube_by_abs),
         *(square_by_equality, squared_hinge_by_slack, elastic_hinge, huber_of_slack),
         *(three_pieces_by_slack, one_slack_for_a_row_of_pieces, square_by_form),
+        *(elastic_hinge_by_norms, generalised_hinge_by_slack, bounded_largest),
     )
 }
 

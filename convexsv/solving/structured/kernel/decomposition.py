@@ -146,9 +146,8 @@ class Decomposition:
 
     def noise(self) -> float:
         """The rounding in an entry of G."""
-        roots, qp = self.gram.roots, self.qp
-        terms = roots.max() * (abs(qp.coefficients(self.x)) @ roots) + abs(qp.q).max()
-        return float(self.gram.kernel.precision * terms)
+        of_q = self.gram.kernel.precision * abs(self.qp.q).max()
+        return self.gram.rounding(self.qp.coefficients(self.x)) + float(of_q)
 
     def violation(self) -> float:
         return self.box.violation(self.G, self.x)

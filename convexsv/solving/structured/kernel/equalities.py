@@ -29,8 +29,9 @@ def solve(
         Vt[:rank] @ polytope.b / singular[:rank],
     )  # the same, with orthonormal columns
     box = Polytope(polytope.lower, polytope.upper, np.zeros((size, 0)), np.zeros(0))
-    # At first the penalty adds about as much to the diagonal as the kernel has there.
-    rho, nu, before = size * space.gram.diagonal.mean() or 1.0, np.zeros(rank), np.inf
+    # At first the penalty adds about as much to the diagonal as is there already.
+    rho = size * (space.gram.diagonal.mean() + qp.curvatures.mean()) or 1.0
+    nu, before = np.zeros(rank), np.inf
     most = 1e6 * rho
     for _ in range(_MOST_ROUNDS):
         Z = np.sqrt(rho) * A if qp.Z is None else np.hstack([qp.Z, np.sqrt(rho) * A])

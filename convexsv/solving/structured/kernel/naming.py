@@ -14,7 +14,7 @@ from convexsv.duality.dualize import dualization
 from convexsv.solving.budget import Budget
 from convexsv.solving.structured.kernel.primal import Primal
 from convexsv.solving.structured.kernel.recognition import KernelModel
-from convexsv.solving.structured.tall.multipliers import named
+from convexsv.solving.structured.tall.multipliers import named, of_rows
 
 _MOST_GUESSES = 200
 
@@ -37,8 +37,14 @@ def derived(primal: Primal, a: Array, budget: Budget) -> Named:
     for source, value in primal.multipliers(a):
         if isinstance(source, cp.Constraint):
             source.save_dual_value(_shaped(value, source))
-    spans = primal.spans[: len(primal.reading.blocks)]
-    return named(dualization(primal.problem), primal.reading, spans, a, budget)
+    derivation, reading = dualization(primal.problem), primal.reading
+    known = of_rows(derivation, reading, primal.spans[: len(reading.blocks)], a)
+    # A subgradient that is found from the samples' few coordinates need not suit the samples.
+    for u in derivation.conjugates:
+        is_open = u.gradient is None and u.variable.id not in known
+        if is_open and any(v.size <= reading.limit < u.variable.size for v in u.atom.variables()):
+            return labelled(primal, a)
+    return named(derivation, known, reading.limit, budget)
 
 
 def declared(model: KernelModel, a: Array, known: Named, value: float) -> Named | None:

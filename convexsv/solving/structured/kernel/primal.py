@@ -1,7 +1,7 @@
 """A primal as arrays: min ½ΣPₖθₖ² + pᵀθ + constant + Σⱼ lossⱼ(mⱼᵀθ + hⱼ).
 
-θ holds the variables that are not slacks. A loss is the largest of a·r − ½·softness·a² over
-lower ≤ a ≤ upper, so a constraint is one with an infinite bound.
+θ holds the variables that are not slacks, and then the levels. A loss is the largest of
+a·r − ½·softness·a² over lower ≤ a ≤ upper, so a constraint is one with an infinite bound.
 """
 
 from itertools import pairwise
@@ -17,6 +17,7 @@ from convexsv.solving.structured.recognition.affine import (
     MAX_NEW_ENTRIES,
     Layout,
     Pick,
+    Unrecognised,
     require,
     spread,
 )
@@ -26,7 +27,8 @@ from convexsv.solving.structured.recognition.tree import Walk
 from convexsv.solving.structured.tall.maps import AffineMap, layout_of
 from convexsv.solving.structured.tall.multipliers import by_source
 from convexsv.solving.structured.tall.points import store_slacks
-from convexsv.solving.structured.tall.recognition import LossRows, Piece, read
+from convexsv.solving.structured.tall.reading import LossRows, Piece
+from convexsv.solving.structured.tall.recognition import read
 
 
 class Primal:
@@ -34,8 +36,9 @@ class Primal:
         """Terms of over `limit` entries must be losses on rows. Raises Obstacle or Unrecognised."""
         self.problem, self.reading = problem, read(problem, limit)
         self.variables = {n: v for n, v in by_name(problem).items() if v.size <= limit}
-        self.layout, self._walk = Layout(self.variables.values()), Walk()
-        require(not any(block.smooth for block in self.reading.blocks))
+        self.layout, self._walk = Layout([*self.variables.values(), *self.reading.levels]), Walk()
+        if any(block.smooth for block in self.reading.blocks):
+            raise Unrecognised("it has a logistic, exp or log loss")
         self.blocks = [*self.reading.blocks, *self._short_constraints()]
         affines = [block.residual.affine for block in self.blocks]
         ends = np.cumsum([0, *(affine.size for affine in affines)]).tolist()
@@ -44,7 +47,7 @@ class Primal:
 
         # A row may also hold squares of θ, as a distance does.
         atoms = [leaf for leaf in layout_of(affines).leaves if type(leaf) is not cp.Variable]
-        layout = Layout([*self.variables.values(), *atoms])
+        layout = Layout([*self.layout.leaves, *atoms])
         require(affines and ends[-1] * layout.size <= MAX_NEW_ENTRIES)
         maps = [AffineMap(affine, layout) for affine in affines]
         whole = np.concatenate([each.gather(np.arange(each.count)) for each in maps])

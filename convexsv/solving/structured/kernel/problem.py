@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
+from scipy.linalg import blas
 
 from convexsv.arrays import EPS, Array, Indices, Mask
 from convexsv.backends.compiling import compiled
@@ -108,8 +109,8 @@ class KernelQP:
         if self.is_plain:
             return K
         K[self.samples[rows] == self.m], K[:, self.samples[columns] == self.m] = 0.0, 0.0
-        if self.Z is not None:
-            K += self.Z[rows] @ self.Z[columns].T
+        if self.Z is not None:  # in place, since a second block would take longer to allocate
+            K = blas.dgemm(1.0, self.Z[columns], self.Z[rows].T, 1.0, K.T, overwrite_c=True).T
         if self.d is not None:
             both, i, j = np.intersect1d(rows, columns, assume_unique=True, return_indices=True)
             K[i, j] += self.d[both]
@@ -130,6 +131,7 @@ class Certified:
     nu: Array  # the multipliers of the equalities
     value: float  # infinite unless x is feasible
     gap: float  # the value plus the primal's at w and ν
+    price: float  # the part of the gap that is for hard constraints which rounding breaks
     rounding: float  # priced by x, which is right if x is near the optimal multipliers
     step: Array  # from x to the slopes of the losses at w and ν
 
@@ -161,25 +163,31 @@ def certificate(
         Kc[close], errors[close] = gram.expansion(c).at(gram.rows, close), 0.0
 
     step, d = np.empty(len(x)), qp.curvatures
-    gap, unbounded_slope, is_inside = _gap(slopes, x, feasible.lower, feasible.upper, d, step)
-    if unbounded_slope and unbounded_slope > 1e-9 * max(abs(qp.q).max(), abs(Kc).max()):
-        gap = math.inf
+    gap, unbounded_slope, reach, is_inside = _gap(
+        slopes, x, feasible.lower, feasible.upper, d, step
+    )
+    price = 0.0
+    if unbounded_slope:  # a hard constraint is broken, which only rounding can excuse
+        allowed = max(1e-9 * max(abs(qp.q).max(), abs(Kc).max()), 4 * gram.rounding(c))
+        price = unbounded_slope * reach
+        gap += price if unbounded_slope <= allowed else math.inf
     value = c.dot(Kc) / 2 + x.dot(qp.beside_kernel(x) / 2 - qp.q)
     residual = feasible.residual(x)
     rounding = _rounding(c, gram.roots, gram.kernel.precision, x, qp.q) + abs(best.dot(residual))
     is_feasible = is_inside and math.isfinite(value) and all(abs(residual) <= feasible.rounding(x))
     gap = math.inf if math.isnan(gap) else max(gap, 0.0)
     value = float(value) if is_feasible else math.inf
-    return Certified(x, c, Kc, best, value, gap, float(rounding), step)
+    return Certified(x, c, Kc, best, value, gap, price, float(rounding), step)
 
 
 @compiled
 def _gap(
     slopes: Array, x: Array, lower: Array, upper: Array, d: Array, step: Array
-) -> tuple[float, float, bool]:
+) -> tuple[float, float, float, bool]:
     """Σ max(slopeₖ·stepₖ − ½dₖ·stepₖ²) over steps that stay in the box.
 
-    Also the steepest slope towards no bound, and whether x is in the box.
+    Steps towards no bound are left out. Also returns their steepest slope, how long they may be
+    in all, and whether x is in the box.
     """
     gap, steepest, is_inside, reach = 0.0, 0.0, True, smo.reach(x)
     for k in range(len(x)):
@@ -189,10 +197,11 @@ def _gap(
             step[k] = min(max(slopes[k] / d[k], lower[k] - x[k]), upper[k] - x[k])
         elif np.isinf(room):
             step[k], steepest = np.sign(room) * reach, max(steepest, abs(slopes[k]))
+            continue
         else:
             step[k] = room
         gap += (slopes[k] - d[k] * step[k] / 2) * step[k]
-    return gap, steepest, is_inside
+    return gap, steepest, reach, is_inside
 
 
 @compiled

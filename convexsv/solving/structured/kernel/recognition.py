@@ -13,6 +13,7 @@ from convexsv.cvxpy_tree.distances import with_expanded_distances
 from convexsv.errors import InputError
 from convexsv.model.arguments import SAMPLES
 from convexsv.model.formulation import Formulation
+from convexsv.solving.solver import Refusal
 from convexsv.solving.structured.kernel.parts import Part, Vector
 from convexsv.solving.structured.kernel.primal import Primal
 from convexsv.solving.structured.kernel.stand_in import STRETCH, StandIn
@@ -21,12 +22,15 @@ from convexsv.solving.structured.tall.terms import Obstacle
 
 # The most entries of a variable that all the rows share, such as a plane in further data.
 _LONGEST_SHARED = 200
+_NO_LOSS = "is not a hinge, squared or Huber loss, nor a linear constraint, on each sample"
+_OTHER_SHAPE = "it is not a multiple of ‖w‖² plus losses and constraints on one sample each"
 
 
-def read(formulation: Formulation, arguments: Named, diagonal: Array) -> "KernelModel | None":
+def read(formulation: Formulation, arguments: Named, diagonal: Array) -> "KernelModel | Refusal":
     """`arguments` are checked, and lack X. `diagonal` is k(x, x) for each sample."""
     stand_in = StandIn(diagonal, arguments)
     pair = pair_of(formulation, arguments | {SAMPLES.name: stand_in.X})
+    causes = []
     with suppress(InputError), np.errstate(all="ignore"):  # another route names a model's faults
         for expands in (False, True):
             limit = stand_in.width + 1
@@ -35,11 +39,13 @@ def read(formulation: Formulation, arguments: Named, diagonal: Array) -> "Kernel
                     return KernelModel(pair, stand_in, limit, expands)
                 except Obstacle as obstacle:
                     if not limit < obstacle.size < len(diagonal):
+                        causes.append(f"{obstacle.what} {_NO_LOSS}")
                         break
                     limit = obstacle.size
-                except Unrecognised:
+                except Unrecognised as error:
+                    causes.append(str(error))
                     break
-    return None
+    return Refusal(next(filter(None, causes), _OTHER_SHAPE))
 
 
 class KernelModel:
@@ -74,9 +80,13 @@ class KernelModel:
                 with suppress(Unrecognised):
                     samples, shares = stand_in.traced(rows)
                     pull = primal.p[columns]
-                    offsets, error = stand_in.combination(pull) if pull.any() else (None, 0.0)
+                    offsets, error = self._offsets(pull) if pull.any() else (None, 0.0)
                     return Vector(name, before, columns, samples, shares, offsets, error)
         return None
+
+    def _offsets(self, pull: Array) -> tuple[Array, float]:
+        seen = (self.stand_in.weights_in(*each) for each in self.primal.reading.row_sums)
+        return self.stand_in.combination(pull, [c for c in seen if c is not None])
 
     def _parts(self, is_kept: Mask) -> list[Part]:
         primal, m, scalars = self.primal, len(self.stand_in.X), np.flatnonzero(self.is_scalar)

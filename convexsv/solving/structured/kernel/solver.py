@@ -108,6 +108,11 @@ class InSpan:
         r = primal.M[rows] @ self.theta + primal.h[rows]
         return bool(np.all((r <= 0) & ((r == 0) | (primal.lower[rows] == 0))))
 
+    @property
+    def price(self) -> float:
+        """What the upper bound adds to the objective for the rounding in hard constraints."""
+        return sum(part.c * found.price for part, found in zip(self.parts, self.found, strict=True))
+
     def dual_value(self, costs: list[float]) -> float:
         """Of the model as a minimisation, from the values of its parts' QPs."""
         both = zip(self.parts, costs, strict=True)
@@ -152,7 +157,7 @@ class KernelSolver:
         if not model.is_confirmed:
             if solved.primal is None:
                 raise SolverUnavailableError("the model uses its samples in other ways too")
-            error = abs(sense * objective_value(solved.primal.problem) - upper)
+            error = abs(sense * objective_value(solved.primal.problem) + solved.price - upper)
             model.is_confirmed = error <= 0.01 * budget.tol * abs(upper) + 4 * rounding
             upper = upper if model.is_confirmed else math.inf
         upper += self._loss_rounding(solved) if upper - lower > _FAR * abs(lower) else 0.0

@@ -4,12 +4,23 @@ Each row has its sample's true norm, and a direction that tells which sample it 
 norms come out right, and each of its products with a row can be traced to a sample.
 """
 
+from contextlib import suppress
 from functools import cached_property
 
 import numpy as np
 
-from convexsv.arrays import EPS, Array, Indices, Named, read_only, row_squares, rows_at
-from convexsv.solving.structured.recognition.affine import require
+from convexsv.arrays import (
+    EPS,
+    Array,
+    Indices,
+    Matrix,
+    Named,
+    dense,
+    read_only,
+    row_squares,
+    rows_at,
+)
+from convexsv.solving.structured.recognition.affine import Unrecognised, require
 
 # The squared norm that stands in for 0, so that every sample has a direction.
 TRACE = 1e-200
@@ -56,19 +67,40 @@ class StandIn:
         shares = np.where(abs(shares) >= (1 - 8 * EPS) * largest, np.sign(shares) * largest, shares)
         return np.where(first, samples, m), shares
 
-    def combination(self, vector: Array) -> tuple[Array, float]:
-        """c with Xᵀc = vector, among sums and means over classes; and its relative error."""
-        sums = self.X.T @ self._patterns
+    def combination(self, vector: Array, seen: list[Array]) -> tuple[Array, float]:
+        """c with Xᵀc = vector, and its relative error.
+
+        It is sought among sums and means over classes, and the weights `seen` in the model.
+        """
+        for patterns in [seen, [*seen, *self._patterns]] if seen else []:
+            # With as many patterns as columns, any vector would be met.
+            if np.linalg.matrix_rank([each / abs(each).max() for each in patterns]) < self.width:
+                with suppress(Unrecognised):
+                    return self._among(np.column_stack(patterns), vector)
+        return self._among(np.column_stack(self._patterns), vector)
+
+    def weights_in(self, left: Matrix, matrix: Matrix) -> Array | None:
+        """c with Xᵀc = left @ matrix, if the matrix holds multiples of samples in some columns."""
+        matrix, left, m = dense(matrix), dense(left).ravel(), len(self.X)
+        for start in range(matrix.shape[1] - self.width + 1):
+            with suppress(Unrecognised):
+                samples, shares = self.traced(matrix[:, start : start + self.width])
+                c = dense(np.bincount(samples, left * shares, m + 1)[:-1])
+                return c if c.any() else None
+        return None
+
+    def _among(self, patterns: Array, vector: Array) -> tuple[Array, float]:
+        sums = self.X.T @ patterns
         units = np.linalg.norm(sums, axis=0)
         shares, _, rank, singular = np.linalg.lstsq(sums / units, vector, rcond=1e-9)
         error = 8 * EPS * singular[0] / singular[rank - 1]
         shares[abs(shares) < 100 * error * abs(shares).max()] = 0.0
-        c = self._patterns @ (shares / units)
+        c = patterns @ (shares / units)
         require(abs(c @ self.X - vector).max() <= 1e-12 * (abs(c) @ self.X[:, 0]))
         return c, float(error)
 
     @cached_property
-    def _patterns(self) -> Array:
+    def _patterns(self) -> list[Array]:
         """Each class's indicator, times 1 and times each other number that the samples have."""
         classes, factors = [np.ones(len(self.X))], [np.ones(len(self.X))]
         for vector in self.vectors:
@@ -78,4 +110,4 @@ class StandIn:
             else:
                 factors.append(vector)
         patterns = [each * factor for each in classes for factor in factors]
-        return np.column_stack([pattern for pattern in patterns if pattern.any()])
+        return [pattern for pattern in patterns if pattern.any()]

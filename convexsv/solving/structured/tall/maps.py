@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from convexsv.arrays import BLOCK, Array, Indices, Matrix, dense
+from convexsv.arrays import BLOCK, EPS, Array, Indices, Matrix, dense
 from convexsv.solving.structured.recognition.affine import Affine, Entries, Layout, Pick, spread
 from convexsv.solving.structured.rows import DENSE_ENOUGH, Rows, gram_of, parts_of
 
@@ -182,6 +182,16 @@ class AffineMap:
 
 def image_of(matrix: Matrix, inner: Affine) -> Image:
     return Image(sp.csr_array(matrix) if sp.issparse(matrix) else matrix, inner)
+
+
+def sums_to_zero(affine: Affine) -> bool:
+    """Whether its entries do, to rounding, for every θ."""
+    found, ones = AffineMap(affine, layout_of([affine])), np.ones(affine.size)
+    constant = spread(found.constant, affine.size)
+    sums = np.append(found.combine(ones), constant.sum())
+    return bool(
+        np.all(abs(sums) <= 64 * EPS * np.append(found.combine(ones, 1), abs(constant).sum()))
+    )
 
 
 def constant_of(affine: Affine) -> Entries | None:

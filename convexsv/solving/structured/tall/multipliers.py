@@ -22,7 +22,7 @@ from convexsv.solving.completion import completed
 from convexsv.solving.structured.recognition.affine import Pick, spread
 from convexsv.solving.structured.tall import ties
 from convexsv.solving.structured.tall.newton import Iterate
-from convexsv.solving.structured.tall.recognition import LossRows, Reading
+from convexsv.solving.structured.tall.reading import LossRows, Reading
 from convexsv.solving.structured.tall.residuals import Residuals
 from convexsv.solving.structured.tall.rest import Rest
 from convexsv.solving.structured.tall.terms import value_at
@@ -128,26 +128,38 @@ def by_source(
         both = zip(places, loads, strict=True)
         return np.asarray(sum(np.bincount(k, spread(load, len(k)), size) for k, load in both))
 
-    return [(parts[0][0].leaf, total(parts)) for parts in by_leaf.values()]
+    found = {key: (parts[0][0].leaf, total(parts)) for key, parts in by_leaf.items()}
+    for atom, cap in reading.filled:
+        u = found[id(atom)][1]
+        found[id(atom)] = atom, u + (cap - u) * max(atom.k * cap - u.sum(), 0.0) / (cap - u).sum()
+    return list(found.values())
 
 
-def named(
-    derivation: Dualization, reading: Reading, spans: list[slice], a: Array, budget: Budget
-) -> Named:
-    """The dual's variables. The primal holds its point, and the multipliers of the rest."""
+def of_rows(
+    derivation: Dualization, reading: Reading, spans: list[slice], a: Array
+) -> dict[int, Array]:
+    """Those of the dual's variables that the rows' multipliers give, by id."""
     stated = set(map(id, derivation.primal.constraints))
     totals: dict[object, Any] = defaultdict(float)
     for source, total in by_source(reading, reading.blocks, spans, a):
         totals[_key(source, stated)] += total
     wanted = [(each.variables[0], _key(each.constraint, stated)) for each in derivation.multipliers]
-    wanted += [(each.variable, id(each.atom)) for each in derivation.conjugates]
-    known = {v.id: totals[key].reshape(v.shape, order="F") for v, key in wanted if key in totals}
-    known |= _of_rewritten_hinges(derivation, reading, spans, a, known)
+    wanted += [(u.variable, id(derivation.as_written(u.atom))) for u in derivation.conjugates]
+    known = {}
+    for v, key in wanted:
+        if key in totals:  # a maximum has a variable for each argument but one, end to end
+            own, totals[key] = np.split(totals[key], [v.size])
+            known[v.id] = np.pad(own, (0, v.size - len(own))).reshape(v.shape, order="F")
+    return known | _of_rewritten_hinges(derivation, reading, spans, a, known)
+
+
+def named(derivation: Dualization, known: dict[int, Array], limit: int, budget: Budget) -> Named:
+    """All the dual's variables. The primal holds its point, and the multipliers of the rest."""
     for each in derivation.multipliers:
         if each.variables[0].id in known:
             each.constraint.save_dual_value(known[each.variables[0].id])
     found = derivation.dual_point(known)
-    found |= _of_the_rest(derivation.problem, found, reading.limit, budget)
+    found |= _of_the_rest(derivation.problem, found, limit, budget)
     return {
         name: found[v.id][()] for name, v in by_name(derivation.problem).items() if v.id in found
     }

@@ -7,7 +7,7 @@ from convexsv.arrays import EPS, Array, Indices, Mask
 from convexsv.certificates.repair import repair
 from convexsv.cvxpy_tree.constraints import paired
 from convexsv.cvxpy_tree.evaluation import Point, current_value
-from convexsv.solving.structured.tall.recognition import Reading
+from convexsv.solving.structured.tall.reading import Reading
 from convexsv.solving.structured.tall.residuals import Residuals
 from convexsv.solving.structured.tall.rest import Rest
 from convexsv.solving.structured.tall.terms import value_at

@@ -5,33 +5,34 @@ alike. What remains of each is a linear cost and some hinges, plain or squared.
 """
 
 from collections import defaultdict
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from typing import Any
 
 import cvxpy as cp
 import numpy as np
 
-from convexsv.arrays import EPS, Array, Indices, is_diagonal, numbered
+from convexsv.arrays import EPS, Indices, is_diagonal, numbered
 from convexsv.certificates.losses import BARRIER, EXPONENTIAL, LOGISTIC, Smooth
 from convexsv.cvxpy_tree.atoms import PNORMS, POWERS, HuberAtom, QuadForm
 from convexsv.cvxpy_tree.constraints import EQUALITIES, INEQUALITIES, paired
 from convexsv.cvxpy_tree.nodes import attributes_of, sense
+from convexsv.model.declarations import is_number
 from convexsv.solving.structured.recognition.affine import (
     Affine,
     Entries,
     Pick,
     Unrecognised,
     require,
-    select,
     spread,
 )
 from convexsv.solving.structured.recognition.tree import entries_of, value_of
-from convexsv.solving.structured.tall.maps import Image, constant_of, scattered
+from convexsv.solving.structured.tall.kinks import neighbours
+from convexsv.solving.structured.tall.maps import Image, constant_of, scattered, sums_to_zero
+from convexsv.solving.structured.tall.reading import Cost, LossRows, Piece, Reading
 from convexsv.solving.structured.tall.terms import (
     Obstacle,
     OpenWalk,
     at,
-    summed,
     uniform,
     without,
 )
@@ -44,90 +45,25 @@ _NO_BOUND = "is not a lower bound on one slack for each row, nor a linear constr
 _NO_SLACK = "is not a slack that one loss on each row determines"
 # Each atom is sign·f(sign·argument).
 SMOOTH = {cp.logistic: (LOGISTIC, 1.0), cp.exp: (EXPONENTIAL, 1.0), cp.log: (BARRIER, -1.0)}
+_EXTREMES = (cp.max, cp.min, cp.norm_inf)
 _MOST_BOUNDS = 60  # of one slack variable
 _MANY_BOUNDS = f"is in over {_MOST_BOUNDS} separate constraints; write them as one vector"
 
 
-@dataclass(frozen=True)
-class Piece:
-    """One of the functions of which the largest counts.
-
-    Each source is a constraint or an atom, whose multiplier is this piece's times a weight.
-    """
-
-    affine: Affine
-    sources: tuple[Pick, ...] = ()
-
-    def at(self, pick: Pick) -> "Piece":
-        sources = (s if pick.index is None else s.selected(pick.index) for s in self.sources)
-        weight = uniform(pick.weight)
-        return Piece(at(self.affine, pick), tuple(s.scaled(weight) for s in sources))
-
-    def plus(self, other: "Piece") -> "Piece":
-        total = summed(self.affine.size, [self.affine, other.affine])
-        return Piece(total, self.sources + other.sources)
-
-
-@dataclass(frozen=True)
-class LossRows:
-    """Rows with one kind of loss, in the terms of `Losses`."""
-
-    residual: Piece
-    lower: Entries
-    upper: Entries
-    softness: Entries = 0.0
-    smooth: Smooth | None = None
-    weight: Entries = 1.0  # of the smooth function
-    tied: int = 0  # so many blocks, from this one on, share their slacks
-
-
-@dataclass(frozen=True)
-class Cost:
-    """linear·ξ + square·ξ², where beyond the slope `steepest` the square goes on straight."""
-
-    linear: Entries = 0.0
-    square: Entries = 0.0
-    steepest: Entries = np.inf
-    sources: tuple[Pick, ...] = ()  # the atom that squares
-
-    def selected(self, chosen: Indices) -> "Cost":
-        parts = (self.linear, self.square, self.steepest)
-        return Cost(*(select(part, chosen) for part in parts))
-
-
-@dataclass
-class Reading:
-    """min constant + Σ weightᵀleaf + the losses, subject to the constraints."""
-
-    limit: int  # the most entries of a short term
-    constant: float = 0.0
-    weights: dict[int, tuple[Any, Array]] = field(default_factory=dict)  # by id, with the leaf
-    constraints: list[cp.Constraint] = field(default_factory=list)
-    blocks: list[LossRows] = field(default_factory=list)
-    levels: list[cp.Variable] = field(default_factory=list)  # each is the largest of many rows
-    # The way back. These entries of a slack are the largest of these functions,
-    slacks: list[tuple[cp.Variable, Indices | slice, list[Affine]]] = field(default_factory=list)
-    # these constraints fall as these entries of a slack rise,
-    bounding: list[tuple[cp.Constraint, Pick]] = field(default_factory=list)
-    # these variables follow from equalities, the last first,
-    definitions: list[tuple[cp.Variable, Affine]] = field(default_factory=list)
-    # and these sources have a multiplier beside that of the rows.
-    fixed: list[tuple[Pick, Entries]] = field(default_factory=list)
-
-
-def read(problem: cp.Problem, limit: int, takes_maxima: bool = False) -> Reading:
+def read(problem: cp.Problem, limit: int, takes_ties: bool = False) -> Reading:
     """Terms of over `limit` entries are long. Raises Obstacle unless all those can be read.
 
-    Only with `takes_maxima` are there tied blocks or levels.
+    Only with `takes_ties` are there tied blocks.
     """
     with np.errstate(all="ignore"):
-        return _Reader(problem, limit, takes_maxima).run()
+        return _Reader(problem, limit, takes_ties).run()
 
 
 class _Reader:
-    def __init__(self, problem: cp.Problem, limit: int, takes_maxima: bool) -> None:
-        self.problem, self.walk, self.found = problem, OpenWalk(limit), Reading(limit)
-        self.takes_maxima, self._is_long = takes_maxima, self.walk.is_long
+    def __init__(self, problem: cp.Problem, limit: int, takes_ties: bool) -> None:
+        self.problem, self.walk = problem, OpenWalk(limit)
+        self.found = Reading(limit, row_sums=self.walk.row_sums)
+        self.takes_ties, self._is_long = takes_ties, self.walk.is_long
         # By slack, each piece with the entries that it bounds, or None for all in order.
         self.bounds: dict[int, list[tuple[Indices | None, Piece]]] = defaultdict(list)
         self.costs: dict[int, Cost] = {}
@@ -195,7 +131,7 @@ class _Reader:
         require(np.isfinite(affine.constant).all())
         slacks = [pick for pick in self._long_picks(affine) if type(pick.leaf) is cp.Variable]
         if not slacks:
-            for piece in self._pieces(Piece(affine, (Pick(constraint),))):
+            for piece in self._hard_rows(Piece(affine, (Pick(constraint),))):
                 if piece.affine.leaves() or np.any(piece.affine.constant > 0):
                     self._rows(LossRows(piece, 0.0, np.inf))
             return
@@ -211,6 +147,17 @@ class _Reader:
         if len(self.bounds[slack.leaf.id]) > _MOST_BOUNDS:
             raise Obstacle(slack.leaf, _MANY_BOUNDS)
 
+    def _hard_rows(self, whole: Piece) -> list[Piece]:
+        """Functions that are all at most 0 when this one is. A bound on `max` bounds each entry."""
+        picks = self._long_picks(whole.affine)
+        if len(picks) != 1 or type(atom := picks[0].leaf) not in _EXTREMES:
+            return self._pieces(whole)
+        weight = uniform(picks[0].weight) * _sign(atom)
+        require(whole.affine.size == atom.size == 1 and weight > 0)
+        each = Pick(None, np.zeros(atom.args[0].size, dtype=np.intp))
+        rest = Piece(without(whole.affine, picks[0]), whole.sources).at(each)
+        return [rest.plus(piece.at(Pick(None, weight=weight))) for piece in self._entries(atom)]
+
     def _pieces(self, whole: Piece) -> list[Piece]:
         """Functions without a long `abs`, `maximum` or `minimum`, of which this is the largest."""
         picks = self._long_picks(whole.affine)
@@ -222,10 +169,8 @@ class _Reader:
             inner = [first, first.at(Pick(None, weight=-1.0))][: 1 + atom.args[0].is_affine()]
             require(atom.args[0].is_affine() or atom.args[0].is_nonneg())
         else:
-            # In the dual, the first of two arguments that varies gets a share of the weight.
-            named = int(atom.args[0].is_constant()) if len(parts) == 2 else None
-            inner = [Piece(part, (Pick(atom),) * (k == named)) for k, part in enumerate(parts)]
-        require(np.all(picks[0].weight * (-1 if type(atom) is cp.minimum else 1) >= 0))
+            inner = [Piece(part, own) for part, own in zip(parts, _shares(atom), strict=True)]
+        require(np.all(picks[0].weight * _sign(atom) >= 0))
         rest = Piece(without(whole.affine, picks[0]), whole.sources)
         return [piece for each in inner for piece in self._pieces(rest.plus(each.at(picks[0])))]
 
@@ -261,20 +206,19 @@ class _Reader:
     def _loss(self, atom: Any, weight: Entries) -> None:
         kind, argument = type(atom), atom.args[0]
         if kind in (cp.maximum, cp.minimum) and not self._plain_slack(argument):
-            sign = 1.0 if kind is cp.maximum else -1.0
-            whole = Piece(Affine(atom.size, picks=(Pick(atom, weight=sign),)))
-            self._largest(self._pieces(whole), Cost(sign * weight))
+            whole = Piece(Affine(atom.size, picks=(Pick(atom, weight=_sign(atom)),)))
+            self._largest(self._pieces(whole), Cost(_sign(atom) * weight))
         elif kind is cp.maximum:  # of a slack and 0, which is |ξ| at its best value
             require(len(atom.args) == 2 and atom.args[1].is_zero())
             self._even(atom, argument, Cost(weight))
-        elif kind in (cp.max, cp.min, cp.norm_inf):
+        elif kind in (*_EXTREMES, cp.sum_largest):
             self._extreme(atom, weight)
         elif kind is cp.log_sum_exp:
             require(len(places := _along_axis(atom)) == 2)
             whole = Piece(self._affine(argument), (Pick(atom, np.arange(argument.size)),))
             first, second = (whole.at(Pick(None, each)) for each in places)
             self._add_base(first, weight, weight)
-            self._smooth(LOGISTIC, second.plus(first.at(Pick(None, weight=-1.0))), weight)
+            self._smooth(LOGISTIC, second.minus(first), weight)
         elif kind is QuadForm:
             P = value_of(atom.args[1])
             require(is_diagonal(P))
@@ -298,21 +242,44 @@ class _Reader:
             self._even(atom, argument.args[0] if is_length else argument, Cost(square=weight))
 
     def _extreme(self, atom: Any, weight: Entries) -> None:
-        """The largest or least entry: of a few for each sample, or of all."""
-        (argument,), sign = atom.args, -1.0 if type(atom) is cp.min else 1.0
-        require(self.takes_maxima)
-        whole = Piece(self._affine(argument), (Pick(atom, np.arange(argument.size)),))
-        signs = (1.0, -1.0) if type(atom) is cp.norm_inf else (sign,)
-        pieces = [each for s in signs for each in self._pieces(whole.at(Pick(None, weight=s)))]
+        """The largest or least entry: of a few for each sample, or of all. Or the k largest.
+
+        Those add up to the least value of kt + Σ(entry − t)₊ over all levels t.
+        """
+        weight, k = _sign(atom) * weight, getattr(atom, "k", 1)
+        require(np.all(weight >= 0) and is_number(k))
+        pieces = self._entries(atom)
         if atom.size > 1:
+            require(k == 1)
             parts = [piece.at(Pick(None, each)) for piece in pieces for each in _along_axis(atom)]
-            self._largest(parts, Cost(sign * weight))
+            self._largest(parts, Cost(weight))
             return
-        self.found.levels.append(level := cp.Variable())
-        self._add(Affine(1, picks=(Pick(level),)), sign * weight)
-        below = Piece(self.walk.read(cp.promote(-level, (argument.size,))))
+        require(k < (size := atom.args[0].size))
+        self._add(Affine(1, picks=(Pick(level := self._new_level()),)), k * weight)
+        if k > 1 and len(pieces) > 1:  # of hinges, whose floor bounds the level
+            floor, *pieces = sorted(pieces, key=lambda piece: len(piece.affine.leaves()))
+            least = uniform(floor.affine.constant)
+            require(len(pieces) == 1 and not floor.affine.leaves() and np.ndim(least) == 0)
+            self.found.constraints.append(level >= least)
+            self.found.filled.append((atom, weight))
+        # For k = 1 no entry is above the best level. TALL is quicker if it knows that.
+        cap = np.inf if k <= 1 and self.takes_ties else weight
         for piece in pieces:
-            self._rows(LossRows(piece.plus(below), 0.0, np.inf))
+            self._rows(LossRows(piece.plus(self._below(level, size)), 0.0, cap))
+
+    def _entries(self, atom: Any) -> list[Piece]:
+        """The atom is the largest of their entries, or for `min` its negative is."""
+        (argument,) = atom.args
+        whole = Piece(self._affine(argument), (Pick(atom, np.arange(argument.size), _sign(atom)),))
+        signs = (1.0, -1.0) if type(atom) is cp.norm_inf else (_sign(atom),)
+        return [each for sign in signs for each in self._pieces(whole.at(Pick(None, weight=sign)))]
+
+    def _new_level(self) -> cp.Variable:
+        self.found.levels.append(cp.Variable())
+        return self.found.levels[-1]
+
+    def _below(self, level: cp.Variable, size: int) -> Piece:
+        return Piece(self.walk.read(cp.promote(-level, (size,))))
 
     def _smooth(self, function: Smooth, residual: Piece, weight: Entries) -> None:
         require(np.all(weight >= 0))
@@ -340,20 +307,35 @@ class _Reader:
             self._charge(slack, cost, sources)
         elif not self._long_picks(affine):
             bound: Entries = np.where(cost.square > 0, cost.steepest, cost.linear)
-            self._rows(LossRows(Piece(affine, sources), -bound, bound, _softness(cost)))
+            residual = self._about_a_level(Piece(affine, sources), cost)
+            self._rows(LossRows(residual, -bound, bound, _softness(cost)))
         else:
             require(argument.is_nonneg() or argument.is_nonpos())
             sign = Pick(None, weight=1.0 if argument.is_nonneg() else -1.0)
             pieces = self._pieces(Piece(affine, sources).at(sign))
             self._largest([*pieces, Piece(Affine(affine.size))], cost)
 
+    def _about_a_level(self, residual: Piece, cost: Cost) -> Piece:
+        """‖r − mean(r)‖² is the least ‖r − t‖², in which no row reads the others."""
+        affine = residual.affine
+        shared = [p for p in affine.picks if type(p.leaf) is Image and p.leaf.size == 1]
+        is_square = (
+            np.ndim(cost.square) == 0 and cost.square > 0 and np.all(cost.steepest == np.inf)
+        )
+        if len(shared) != 1 or np.ndim(uniform(shared[0].weight)) or not is_square:
+            return residual
+        if not sums_to_zero(affine):
+            return residual
+        own = replace(residual, affine=without(affine, shared[0]))
+        return own.plus(self._below(self._new_level(), affine.size))
+
     def _charge(self, slack: Pick, cost: Cost, sources: tuple[Pick, ...]) -> None:
-        is_eliminated = any(slack.leaf is variable for variable, _, _ in self.found.slacks)
-        require(slack.leaf.id not in self.costs and not is_eliminated)
+        require(not any(slack.leaf is variable for variable, _, _ in self.found.slacks))
         k, size = slack.weight, slack.leaf.size
         sources = tuple(source.scaled(1 / k) for source in sources) if np.any(cost.square) else ()
         cost = Cost(k * cost.linear, k**2 * cost.square, k * cost.steepest, sources)
-        self.costs[slack.leaf.id] = cost
+        before = self.costs.get(slack.leaf.id)
+        self.costs[slack.leaf.id] = cost.plus(before) if before else cost
         if np.any(cost.linear):
             self.bounds[slack.leaf.id].append((None, Piece(Affine(size))))
 
@@ -382,7 +364,7 @@ class _Reader:
     def _largest(self, pieces: list[Piece], cost: Cost) -> list[Affine]:
         """Add the least cost of any ξ ≥ the pieces. Returns the functions whose largest is ξ.
 
-        With a base p₀ and at most one piece above it, ξ = p₀ + Σ (pₖ − p₀)₊.
+        It is a base p₀ plus a hinge for each kink. Pieces that have no order are tied instead.
         """
         size, linear, square = pieces[0].affine.size, cost.linear, cost.square
         varying = [piece for piece in pieces if piece.affine.leaves()]
@@ -401,14 +383,16 @@ class _Reader:
         require(np.all(slope >= 0))
         self._add_base(base, linear, slope)
 
-        below = base.at(Pick(None, weight=-1.0))
-        excesses = [self._cancelled(piece.plus(below)) for piece in varying]
-        is_tied = len(excesses) > 1 and not self._exclude_each_other(excesses)
-        require(not is_tied or (self.takes_maxima and not np.any(square)))
-        for piece, excess in zip(varying, excesses, strict=True):
-            if np.any(slope):
-                tied = len(excesses) * (is_tied and excess is excesses[0])
-                self._rows(LossRows(excess, 0.0, slope, tied=tied))
+        excesses = [self._cancelled(piece.minus(base)) for piece in varying]
+        is_plain = not any(self._long_picks(excess.affine) for excess in excesses)
+        inner = neighbours([excess.affine for excess in excesses]) if is_plain else None
+        require(inner is not None or self.takes_ties)
+        require(not np.any(square) or inner == [None] * len(excesses))
+        for k, (piece, excess) in enumerate(zip(varying, excesses, strict=True)):
+            if inner and (j := inner[k]) is not None and np.any(slope):
+                self._rows(LossRows(piece.minus(varying[j]), 0.0, slope))
+            elif np.any(slope):
+                self._rows(LossRows(excess, 0.0, slope, tied=len(excesses) * (not inner and not k)))
             if np.any(square):
                 residual = replace(excess, sources=piece.sources + cost.sources)
                 upper = np.where(square > 0, cost.steepest, 0.0)
@@ -432,11 +416,6 @@ class _Reader:
         rest = without(without(piece.affine, picks[0]), picks[1])
         return Piece(rest, piece.sources).plus(Piece(at(first, picks[0])))
 
-    def _exclude_each_other(self, excesses: list[Piece]) -> bool:
-        """Whether there are two, and no row can have both positive, as for r − ε and −r − ε."""
-        total = self._constant(excesses[0].plus(excesses[1]).affine) if len(excesses) == 2 else None
-        return total is not None and bool(np.all(total <= 0))
-
     def _constant(self, affine: Affine) -> Entries | None:
         return None if self._long_picks(affine) else constant_of(affine)
 
@@ -445,6 +424,19 @@ class _Reader:
         require(affine.leaves() and not self._long_picks(affine))
         require(np.all(block.lower <= block.upper) and np.all(block.softness >= 0))
         self.found.blocks.append(block)
+
+
+def _sign(atom: Any) -> float:
+    """That which makes it convex."""
+    return -1.0 if type(atom) in (cp.minimum, cp.min) else 1.0
+
+
+def _shares(atom: Any) -> list[tuple[Pick, ...]]:
+    """Each argument's variable in the dual of `maximum`. One has none: a constant, or the last."""
+    order = sorted(range(len(atom.args)), key=lambda k: atom.args[k].is_constant())
+    places = numbered((atom.size, len(order) - 1)).T if len(order) > 2 else [None]
+    shares = {k: (Pick(atom, own, _sign(atom)),) for k, own in zip(order, places, strict=False)}
+    return [shares.get(k, ()) for k in range(len(order))]
 
 
 def _is_inequality(constraint: cp.Constraint) -> bool:

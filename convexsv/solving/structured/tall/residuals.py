@@ -8,7 +8,7 @@ from convexsv.arrays import Array, Indices
 from convexsv.certificates.losses import Losses, SmoothRows, TiedRows
 from convexsv.solving.structured.recognition.affine import Entries, Layout, require, spread
 from convexsv.solving.structured.tall.maps import AffineMap
-from convexsv.solving.structured.tall.recognition import LossRows
+from convexsv.solving.structured.tall.reading import LossRows
 
 
 class Residuals:

@@ -15,7 +15,7 @@ from convexsv.cvxpy_tree.conic import compiled
 from convexsv.cvxpy_tree.equilibration import around, equilibrated
 from convexsv.cvxpy_tree.standard_form import Scaling, StandardForm, rotated
 from convexsv.solving.structured.recognition.affine import Layout, require
-from convexsv.solving.structured.tall.recognition import Reading
+from convexsv.solving.structured.tall.reading import Reading
 
 
 @dataclass(frozen=True)

@@ -28,10 +28,11 @@ from convexsv.solving.conic import DEFAULT_SOLVER, ConicSolver
 from convexsv.solving.solver import Refusal
 from convexsv.solving.structured.recognition.affine import Unrecognised
 from convexsv.solving.structured.tall.maps import layout_of
-from convexsv.solving.structured.tall.multipliers import named, stationary
+from convexsv.solving.structured.tall.multipliers import named, of_rows, stationary
 from convexsv.solving.structured.tall.newton import Iterate, Newton
 from convexsv.solving.structured.tall.points import repair_rest, store_slacks
-from convexsv.solving.structured.tall.recognition import SMOOTH, Reading, read
+from convexsv.solving.structured.tall.reading import Reading
+from convexsv.solving.structured.tall.recognition import SMOOTH, read
 from convexsv.solving.structured.tall.residuals import Residuals
 from convexsv.solving.structured.tall.rest import Rest
 from convexsv.solving.structured.tall.terms import Obstacle, sizes_of
@@ -114,7 +115,7 @@ def _read(problem: cp.Problem, shared: int, longest: int) -> Reading:
     last: Exception = Unrecognised("it has no loss or constraint on many rows")
     while True:
         try:
-            reading = read(problem, limit, takes_maxima=True)
+            reading = read(problem, limit, takes_ties=True)
             break
         except Obstacle as obstacle:
             if not limit < obstacle.size <= min(LONGEST_IN_REST, longest - 1):
@@ -208,7 +209,8 @@ class _Tall:
         primal = replace(primal, rounding=price(problem, iterate.x, z, a), is_priced=True)
         if limit is None:
             return [replace(primal, claim=replace(claim, status="inaccurate"))]
-        point = named(self.derivation, self.reading, self.rows.spans, a, budget)
+        known = of_rows(self.derivation, self.reading, self.rows.spans, a)
+        point = named(self.derivation, known, self.reading.limit, budget)
         point = point if isinstance(pair, DerivedPair) else self._by_label()
         scaled = {name: units.multiplier_scale * value for name, value in point.items()}
         claim = replace(claim, value=units.scale * limit.value + units.shift)

@@ -30,6 +30,8 @@ from convexsv.solving.structured.recognition.affine import (
 from convexsv.solving.structured.recognition.tree import Walk, value_of
 from convexsv.solving.structured.tall.maps import Image, image_of
 
+_MOST_ROW_SUMS = 8
+
 
 class Obstacle(Exception):
     """A variable, atom or constraint that is neither short nor a loss on rows."""
@@ -40,6 +42,10 @@ class Obstacle(Exception):
         self.size: int = length(term)
 
     def __str__(self) -> str:
+        return f"{self.what} {self.why}"
+
+    @property
+    def what(self) -> str:
         names = [v.name() for v in self.term.variables() if not is_unnamed(v)]
         holds = f" in {', '.join(names[:4])}" if names else ""
         if isinstance(self.term, cp.Variable):
@@ -53,7 +59,7 @@ class Obstacle(Exception):
                 what += f" with the term {_name(atom)}"
         else:
             what = f"the term {_name(self.term)}{holds}"
-        return f"{what} ({self.size:,} entries) {self.why}"
+        return f"{what} ({self.size:,} entries)"
 
 
 def _name(atom: cp.Expression) -> str:
@@ -104,6 +110,7 @@ class OpenWalk(Walk):
         super().__init__()
         self.limit = limit
         self._lengths: dict[int, tuple[Any, int]] = {}
+        self.row_sums: list[tuple[Matrix, Matrix]] = []  # the first few: weights, and their matrix
 
     def is_long(self, term: Any) -> bool:
         """An image counts as its short leaves do."""
@@ -128,7 +135,9 @@ class OpenWalk(Walk):
         for pick in affine.picks:
             if type(image := pick.leaf) is Image:
                 require(count * image.inner.size <= MAX_NEW_ENTRIES)
-                terms.append(self.times(image.before(_after(matrix, pick)), image.inner))
+                terms.append(self.times(image.before(left := _after(matrix, pick)), image.inner))
+                if count == image.copies == 1 and len(self.row_sums) < _MOST_ROW_SUMS:
+                    self.row_sums.append((left, image.matrix))
         return Affine.total(count, terms)
 
     def _is_short(self, affine: Affine) -> bool:
