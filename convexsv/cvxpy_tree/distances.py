@@ -28,7 +28,8 @@ def with_expanded_distances(
         return problem
     # Multiplied out, a distance no longer shows that it is nonnegative, as a curved atom may need.
     arguments = (arg for node in nodes if _is_curved(node) for arg in node.args)
-    inside = set(map(id, children_first(arguments)))
+    hinges = {id(node) for node in nodes if _is_hinge(node)}
+    inside = set(map(id, children_first(arguments, skip=hinges)))
     # One origin and one atom for each centre.
     shared: dict[int, tuple[Array, cp.Expression, cp.Expression]] = {}
 
@@ -76,7 +77,13 @@ def _summed_squares(node: Any, fewest: int) -> tuple[Any, int | None, float] | N
 def _is_curved(node: Any) -> bool:
     """Whether it is an atom that is neither affine nor a maximum."""
     is_atom = isinstance(node, cp.Expression) and bool(node.args)
-    return is_atom and not node.is_atom_affine() and type(node) not in (cp.max, cp.maximum)
+    is_maximum = type(node) in (cp.max, cp.maximum, cp.sum_largest)
+    return is_atom and not node.is_atom_affine() and not is_maximum
+
+
+def _is_hinge(node: Any) -> bool:
+    """Whether it is nonnegative whatever its other arguments are."""
+    return type(node) is cp.maximum and any(a.is_constant() and a.is_nonneg() for a in node.args)
 
 
 def _is_square(node: Any) -> bool:

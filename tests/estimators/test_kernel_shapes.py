@@ -153,6 +153,16 @@ def ball(X, C=0.1):
     return minimise(R2 + C * cp.sum(xi), cp.sum(cp.square(X - c[None]), axis=1) <= R2 + xi)
 
 
+def ball_with_squared_losses(X):
+    c, R2 = cp.Variable(X.shape[1], name="c"), cp.Variable(name="R2")
+    return minimise(R2 + cp.sum_squares(cp.pos(cp.sum_squares(X - c[None], axis=1) - R2)))
+
+
+def ball_of_the_farthest(X):
+    c = cp.Variable(X.shape[1], name="c")
+    return minimise(cp.cvar(cp.sum_squares(X - c[None], axis=1), 0.8))
+
+
 def looped_ball(X):
     c, R2 = cp.Variable(X.shape[1], name="c"), cp.Variable(name="R2")
     return minimise(R2, *(cp.sum_squares(x - c) <= R2 for x in X))
@@ -168,6 +178,8 @@ def small_sphere_large_margin(X, y):
 RULES = {
     regularised_bias: lambda X, z: X @ z[:-1] + z[-1],
     ball: lambda X, c, R2: R2 - np.sum((X - c) ** 2, axis=1),
+    ball_with_squared_losses: lambda X, c, R2: R2 - np.sum((X - c) ** 2, axis=1),
+    ball_of_the_farthest: lambda X, c: 1 - np.sum((X - c) ** 2, axis=1),
     looped_ball: lambda X, c, R2: R2 - np.sum((X - c) ** 2, axis=1),
     small_sphere_large_margin: lambda X, c, rho: rho + 2 * X @ c - np.sum(X**2, axis=1),
 }

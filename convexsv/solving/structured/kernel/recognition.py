@@ -30,7 +30,7 @@ def read(formulation: Formulation, arguments: Named, diagonal: Array) -> "Kernel
     """`arguments` are checked, and lack X. `diagonal` is k(x, x) for each sample."""
     stand_in = StandIn(diagonal, arguments)
     pair = pair_of(formulation, arguments | {SAMPLES.name: stand_in.X})
-    causes = []
+    cause = _OTHER_SHAPE
     with suppress(InputError), np.errstate(all="ignore"):  # another route names a model's faults
         for expands in (False, True):
             limit = stand_in.width + 1
@@ -39,13 +39,13 @@ def read(formulation: Formulation, arguments: Named, diagonal: Array) -> "Kernel
                     return KernelModel(pair, stand_in, limit, expands)
                 except Obstacle as obstacle:
                     if not limit < obstacle.size < len(diagonal):
-                        causes.append(f"{obstacle.what} {_NO_LOSS}")
+                        cause = f"{obstacle.what} {_NO_LOSS}"
                         break
                     limit = obstacle.size
                 except Unrecognised as error:
-                    causes.append(str(error))
+                    cause = str(error) or _OTHER_SHAPE
                     break
-    return Refusal(next(filter(None, causes), _OTHER_SHAPE))
+    return Refusal(cause)
 
 
 class KernelModel:
