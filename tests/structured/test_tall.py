@@ -359,3 +359,12 @@ def test_a_declared_dual_is_still_judged(cap, status):
     solution = sv.solve(sv.Formulation("own", primal, dual), *samples("plain", 1000, 3, 0))
     assert (solution.solver, solution.status) == ("TALL", status)
     assert status == "optimal" or "the dual is wrong" in solution.reason
+
+
+@pytest.mark.parametrize("seed", [3, 4])
+def test_far_outliers_do_not_stop_the_steps(seed):
+    X = np.random.default_rng(seed).standard_t([2.2, 3][seed % 3], (2000, 10))
+    c, R2 = cp.Variable(10), cp.Variable()
+    excess = cp.pos(cp.sum_squares(X - c[None], axis=1) - R2)
+    problem = cp.Problem(cp.Minimize(R2 + 0.1 * cp.sum_squares(excess)))
+    assert sv.solve(problem, solver="TALL").status == "optimal"

@@ -199,7 +199,12 @@ class Newton:
         for _ in range(_NEWTON_STEPS):
             a, curvature = self._slopes(self.r)
             self._measure(a)
-            if (step := self._step(ties.hessian(self.rows, a, curvature), a, _ROUGH)) is None:
+            hessian = ties.hessian(self.rows, a, curvature)
+            if (step := self._step(hessian, a, _ROUGH)) is None:
+                # The units were a guess, which far outliers can leave wrong by many digits.
+                self.rest.fit_units(self.x, self.rows.combine_magnitudes(a), self.size)
+                step = self._step(hessian, a, _ROUGH)
+            if step is None:
                 return False
             dr = self.rows.times(self.rest.selection @ step.dx)
             length, gain = self._line_search(step.dx, dr, a)
