@@ -128,6 +128,7 @@ class Conjugate:
 
     `argument` is what it multiplies in the Lagrangian: the atom's argument, or minus that for a
     concave atom. `gradient` is its value in the primal variables, if the atom has a formula for it.
+    A weight that may be zero is `outer` instead, which multiplies the variable wherever it stands.
     """
 
     variable: cp.Variable
@@ -135,6 +136,7 @@ class Conjugate:
     weight: cp.Expression
     argument: cp.Expression
     gradient: cp.Expression | None
+    outer: cp.Expression | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -238,6 +240,7 @@ class Dualization:
                 u.weight.expression(),
                 u.argument,
                 None if u.gradient is None else u.gradient().expression(u.variable.shape),
+                None if u.outer is None else u.outer.expression(),
             )
             for u in self._lagrangian.unknowns
             if u.atom is not None and u.weight is not None

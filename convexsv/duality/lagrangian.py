@@ -31,6 +31,7 @@ class Unknown:
     argument: cp.Expression | None = None
     atom: cp.Expression | None = None
     weight: Term | None = None
+    outer: Term | None = None  # a weight that may be zero, and so is left out of u
     # If u is ± the Lagrangian's slope in one of the atom's arguments: which one, and that sign.
     slot: tuple[int, int] | None = None
     lower: Term | None = None

@@ -54,6 +54,7 @@ class Summand:
     def unknown(self, argument: cp.Expression, stem: str, symmetric: bool = False) -> Unknown:
         unknown = self.lagrangian.unknown(argument.shape, stem, symmetric=symmetric)
         unknown.argument, unknown.atom, unknown.weight = argument, self.atom, self.weight
+        unknown.outer = None if self.outer is ONE else self.entrywise(self.outer)
         return unknown
 
     def even_conjugate(self) -> tuple[Unknown, cp.Expression]:

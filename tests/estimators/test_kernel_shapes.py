@@ -228,13 +228,14 @@ def test_it_finds_what_cvxpy_does_on_the_features(primal, monkeypatch):
         assert scores(fit) == pytest.approx(expected, abs=2e-4)
 
 
-SMOOTH = {"logistic", "log_sum_exp", "exponential", "poisson", "barrier"}
+SMOOTH = {"logistic", "log_sum_exp", "softmax", "exponential", "poisson", "barrier"}
 
 
 @pytest.mark.parametrize("loss", [name for name in LOSSES if name not in SMOOTH])
-def test_every_spelling_of_a_loss_gets_multipliers_that_hold_on_the_features(loss):
+@pytest.mark.parametrize("counts", [1, np.arange(70) % 7 < 6], ids=["all", "weights of zero"])
+def test_every_spelling_of_a_loss_gets_multipliers_that_hold_on_the_features(loss, counts):
     def primal(X, y):
-        return tall_models.model(loss, "ridge", X, y, C=1.0)
+        return tall_models.model(loss, "ridge", X, y, C=1.0, counts=counts)
 
     solution = fitted(primal).solution_
     is_box = loss not in ("a_piece_that_never_counts", "nearly_a_variance")

@@ -125,6 +125,7 @@ LOSSES = {
     "huber_hinge": lambda r, c: (c @ cp.huber(cp.pos(r), 0.5), []),
     "logistic": lambda r, c: (c @ cp.logistic(r), []),
     "log_sum_exp": lambda r, c: (c @ cp.log_sum_exp(_beside_zero(r), axis=0), []),
+    "softmax": lambda r, c: (c @ cp.log_sum_exp(cp.vstack([r, 0.2 - r, 2 * r - 1]), axis=0), []),
     "exponential": lambda r, c: (c @ cp.exp(r), []),
     "poisson": lambda r, c: (c @ (cp.exp(r) - cp.multiply(np.arange(r.size) % 40, r)), []),
     "barrier": lambda r, c: (c @ (-cp.log(1.5 - r) - 3 * r), []),
@@ -201,12 +202,12 @@ def samples(kind, m, n, seed):
     return X[chosen], y[chosen]
 
 
-def model(loss, rest, X, y, C=0.1, units=1.0, factor=1.0):
+def model(loss, rest, X, y, C=0.1, units=1.0, factor=1.0, counts=1):
     """The optimum is proportional to `factor`, and does not depend on the `units` of w."""
     w, b = cp.Variable(X.shape[1], name="w"), cp.Variable(name="b")
     w.value, b.value = np.zeros(w.size), 0.0  # which hard constraints are built to allow
     r = 1 - cp.multiply(y, (X * units) @ w + b)
-    on_rows, row_constraints = LOSSES[loss](r, C * (1 + np.arange(len(y)) % 3))
+    on_rows, row_constraints = LOSSES[loss](r, C * counts * (1 + np.arange(len(y)) % 3))
     own, constraints = RESTS[rest](cp.multiply(units, w))
     objective = factor * (own + on_rows)
     sense = cp.Minimize if factor > 0 else cp.Maximize

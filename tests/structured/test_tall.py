@@ -61,6 +61,12 @@ def test_every_spelling_of_a_loss(loss):
     assert_solved(lambda: model(loss, "lasso", *samples("plain", 90, 5, 0)))
 
 
+@pytest.mark.parametrize("loss", LOSSES)
+def test_weights_of_zero(loss):
+    counts = np.arange(90) % 7 < 6
+    assert_solved(lambda: model(loss, "lasso", *samples("plain", 90, 5, 0), counts=counts))
+
+
 @pytest.mark.parametrize("rest", RESTS)
 def test_every_cone_in_the_rest(rest):
     assert_solved(lambda: model("pos", rest, *samples("plain", 90, 5, 1)))
@@ -368,3 +374,16 @@ def test_far_outliers_do_not_stop_the_steps(seed):
     excess = cp.pos(cp.sum_squares(X - c[None], axis=1) - R2)
     problem = cp.Problem(cp.Minimize(R2 + 0.1 * cp.sum_squares(excess)))
     assert sv.solve(problem, solver="TALL").status == "optimal"
+
+
+@pytest.mark.parametrize("penalty", [cp.sum_squares, cp.norm1])
+def test_multinomial_logistic_regression_with_weights_of_zero(penalty):
+    X, y = samples("heavy", 120, 3, 0)
+    classes, weights = (y > 0) + 2 * (X[:, 0] > 0.3), np.arange(120) % 3
+
+    def build():
+        scores = X @ cp.Variable((3, 4), name="W") + cp.Variable((1, 4), name="b")
+        losses = cp.log_sum_exp(scores, axis=1) - scores[np.arange(120), classes]
+        return cp.Problem(cp.Minimize(weights @ losses + penalty(scores.variables()[0])))
+
+    assert_solved(build)

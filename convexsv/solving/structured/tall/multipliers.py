@@ -150,6 +150,13 @@ def of_rows(
         if key in totals:  # a maximum has a variable for each argument but one, end to end
             own, totals[key] = np.split(totals[key], [v.size])
             known[v.id] = np.pad(own, (0, v.size - len(own))).reshape(v.shape, order="F")
+    for u in derivation.conjugates:
+        if u.outer is not None and u.variable.id in known:
+            # A row of weight 0 has no multiplier, but its variable must still be a slope.
+            point = Point.current(derivation.primal)
+            weight, slope = point(u.outer), 0.0 if u.gradient is None else point(u.gradient)
+            share = known[u.variable.id] / np.where(weight > 0, weight, 1.0)
+            known[u.variable.id] = np.where(weight > 0, share, slope)
     return known | _of_rewritten_hinges(derivation, reading, spans, a, known)
 
 

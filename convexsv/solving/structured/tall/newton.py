@@ -121,6 +121,9 @@ class Newton:
             slope = rows.function.slope(within)
             curvature[rows.span] = rows.weight * rows.function.curvature(slope)
             a[rows.span] = rows.weight * slope + curvature[rows.span] * (r[rows.span] - within)
+        for tie in losses.softmaxes:
+            tie.of(a)[:] = tie.of(losses.upper) * np.exp(tie.of(r) - tie.log_partition(r))
+            curvature[tie.span] = a[tie.span]
         return a, curvature
 
     def _measure(self, a: Array) -> None:
@@ -336,7 +339,7 @@ class Newton:
         losses = self.losses
         gaps = np.where(losses.is_hard, abs(a * r), losses.values(r) + losses.conjugates(a) - a * r)
         is_off = (gaps > 0) | (losses.is_hard & (r > 0))
-        for tie in losses.ties:
+        for tie in losses.tied_hinges:
             residuals, shares = tie.of(r), tie.of(a)
             top = residuals.max(axis=0, initial=0.0)
             tie.of(gaps)[:] = tie.of(losses.upper) * top / tie.count - shares * residuals

@@ -214,11 +214,12 @@ class _Reader:
         elif kind in (*_EXTREMES, cp.sum_largest):
             self._extreme(atom, weight)
         elif kind is cp.log_sum_exp:
-            require(len(places := _along_axis(atom)) == 2)
             whole = Piece(self._affine(argument), (Pick(atom, np.arange(argument.size)),))
-            first, second = (whole.at(Pick(None, each)) for each in places)
+            first, *others = (whole.at(Pick(None, each)) for each in _along_axis(atom))
             self._add_base(first, weight, weight)
-            self._smooth(LOGISTIC, second.minus(first), weight)
+            for other in others:
+                tied = len(others) if len(others) > 1 and other is others[0] else 0
+                self._smooth(LOGISTIC, other.minus(first), weight, tied)
         elif kind is QuadForm:
             P = value_of(atom.args[1])
             require(is_diagonal(P))
@@ -281,10 +282,10 @@ class _Reader:
     def _below(self, level: cp.Variable, size: int) -> Piece:
         return Piece(self.walk.read(cp.promote(-level, (size,))))
 
-    def _smooth(self, function: Smooth, residual: Piece, weight: Entries) -> None:
+    def _smooth(self, function: Smooth, residual: Piece, weight: Entries, tied: int = 0) -> None:
         require(np.all(weight >= 0))
         upper = np.where(weight > 0, weight * function.steepest, 0.0)
-        self._rows(LossRows(residual, 0.0, upper, smooth=function, weight=weight))
+        self._rows(LossRows(residual, 0.0, upper, smooth=function, weight=weight, tied=tied))
 
     def _plain_slack(self, expr: cp.Expression) -> Pick | None:
         """The pick, if the expression is a whole slack variable times positive numbers."""
@@ -370,6 +371,8 @@ class _Reader:
         varying = [piece for piece in pieces if piece.affine.leaves()]
         floors = [piece for piece in pieces if not piece.affine.leaves()]
         vertex = np.where(square > 0, -np.divide(linear, 2 * square), -np.inf)
+        if not floors:  # a slack of weight 0 may rest anywhere
+            vertex = np.where((square == 0) & (linear == 0), 0.0, vertex)
         if floors or np.any(square):
             base = _highest(floors, vertex, size)
             floor = base.affine.constant

@@ -29,7 +29,7 @@ class Residuals:
             if block.smooth
         ]
         ties = [
-            TiedRows(slice(ends[k], ends[k + block.tied]), block.tied)
+            TiedRows(slice(ends[k], ends[k + block.tied]), block.tied, bool(block.smooth))
             for k, block in enumerate(blocks)
             if block.tied
         ]

@@ -1,4 +1,4 @@
-"""Hinges that share a slack, as a sample's do in the Crammer-Singer SVM.
+"""Hinges that share a slack, as a sample's do in the Crammer-Singer SVM, and rows of a softmax.
 
 Their multipliers add up to at most their cap. Once they reach it, one grows only as others shrink.
 """
@@ -14,7 +14,7 @@ from convexsv.solving.structured.tall.residuals import Residuals
 
 def lower_to_caps(losses: Losses, trial: Array) -> None:
     """Shift each sample's trial multipliers, so that clipping projects them on their simplex."""
-    for tie in losses.ties:
+    for tie in losses.tied_hinges:
         each, caps = tie.of(trial), tie.of(losses.upper)[0]
         over = np.flatnonzero(np.maximum(each, 0.0).sum(axis=0) > caps)
         t, counts = each[:, over], np.arange(1, tie.count + 1)[:, None]
@@ -35,35 +35,42 @@ def clipped(losses: Losses, a: Array) -> Array:
     return a
 
 
-def _is_full(losses: Losses, tie: TiedRows, a: Array) -> Mask:
-    return np.asarray(tie.of(a).sum(axis=0) > (1 - 1e-9) * tie.of(losses.upper)[0])
+def _pooled(losses: Losses, tie: TiedRows, a: Array, curvature: Array) -> Array:
+    """For each sample, the D for which its Hessian is diag(c) − ccᵀ/D with the curvatures c."""
+    caps, total = tie.of(losses.upper)[0], tie.of(curvature).sum(axis=0)
+    if tie.is_softmax:
+        return np.where(total > 0, caps, np.inf)
+    return np.where((tie.of(a).sum(axis=0) > (1 - 1e-9) * caps) & (total > 0), total, np.inf)
 
 
 def response(losses: Losses, a: Array, curvature: Array, dr: Array) -> Array:
     """How the multipliers of the smoothed losses change with the residuals."""
     da = curvature * dr
     for tie in losses.ties:
-        own, total = tie.of(curvature), tie.of(curvature).sum(axis=0)
-        mean = tie.of(da).sum(axis=0) / total
-        tie.of(da)[:] -= own * np.where(_is_full(losses, tie, a) & (total > 0), mean, 0.0)
+        mean = tie.of(da).sum(axis=0) / _pooled(losses, tie, a, curvature)
+        tie.of(da)[:] -= tie.of(curvature) * mean
     return da
 
 
 def hessian(rows: Residuals, a: Array, curvature: Array) -> Array:
-    """Of the smoothed losses in θ. The rows of a sample at its cap count from their mean."""
+    """Of the smoothed losses in θ. A sample's rows count from their mean, so no digits cancel."""
     total, plain = np.zeros((rows.width, rows.width)), curvature
     for tie in rows.losses.ties:
         own, plain = tie.of(curvature), plain.copy()
-        samples = np.flatnonzero(_is_full(rows.losses, tie, a) & own.any(axis=0))
+        pooled = _pooled(rows.losses, tie, a, curvature)
+        samples = np.flatnonzero(np.isfinite(pooled))
         tie.of(plain)[:, samples] = 0.0
         for part in parts_of(samples, 2 * rows.width, is_sparse=False):
             k, i = np.nonzero(own[:, part])
             chosen = tie.span.start + k * own.shape[1] + part[i]
             Z, weights = rows.gather(chosen), curvature[chosen]
-            shares = weights / np.bincount(i, weights)[i]
-            Z -= (sp.csr_array((shares, (i, np.arange(len(i))))) @ Z)[i]
+            means = sp.csr_array((weights / pooled[part[i]], (i, np.arange(len(i))))) @ Z
+            Z -= means[i]
             Z *= np.sqrt(weights)[:, None]
             total += Z.T @ Z
+            if tie.is_softmax:  # the class that the others are measured from has a row of zeros
+                means *= np.sqrt(np.maximum(pooled[part] - np.bincount(i, weights), 0.0))[:, None]
+                total += means.T @ means
     return total + rows.gram(plain)
 
 
