@@ -314,7 +314,7 @@ class Decomposition:
 
     def _working_size(self) -> int:
         """Each round moves the free entries again, so a large support is worth larger sets."""
-        size = max(WORKING_SET, int(np.count_nonzero(self.x)) // 3)
+        size = max(WORKING_SET, int(np.count_nonzero(self.x)) // 2)
         return min(size, 3 * WORKING_SET, self.largest // 3)
 
     def _working_set(self, count: int) -> Indices:
