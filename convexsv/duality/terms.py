@@ -120,6 +120,8 @@ class Term:
             return cp.Constant(np.ones(shape))
         if self.body.size == prod(shape):
             return reshaped(self.body, shape)
+        if self.body.size > 1:
+            return cp.broadcast_to(self.body, shape)
         return cp.promote(reshaped(self.body, ()), shape)
 
     def expression(self, shape: Shape | None = None) -> cp.Expression:

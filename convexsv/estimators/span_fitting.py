@@ -21,7 +21,7 @@ from convexsv.solving.solution import Solution, solution_of
 from convexsv.solving.solver import Refusal
 from convexsv.solving.structured.kernel import naming
 from convexsv.solving.structured.kernel.decomposition import Workspace
-from convexsv.solving.structured.kernel.recognition import KernelModel, read
+from convexsv.solving.structured.kernel.recognition import OTHER_USES, KernelModel, read
 from convexsv.solving.structured.kernel.solver import InSpan, KernelSolver, NoMultipliersError
 
 if TYPE_CHECKING:
@@ -29,7 +29,6 @@ if TYPE_CHECKING:
 
 # Up to this many samples, the feature map is cheap enough to be asked for a second opinion.
 AFFORDABLE = 4000
-_OTHER_USES = Refusal("it uses more of the samples than their norms and their products with w")
 
 
 class SpanFitting:
@@ -54,7 +53,7 @@ class SpanFitting:
             # Another fold may have shown what it depends on.
             self.model.is_confirmed = self.needs_own is not None
             if not (self.model.is_confirmed or self.model.ignores_distances()):
-                self.model = _OTHER_USES
+                self.model = OTHER_USES
 
     def fit(self, training: "KernelTraining", spaces: list[Workspace]) -> Fit | Refusal:
         if isinstance(model := self.model, Refusal):
@@ -66,8 +65,8 @@ class SpanFitting:
             if len(training.own) <= AFFORDABLE:  # the conic solver can show the ray
                 return Refusal(str(error))
             raise InputError(f"{formulation.name} cannot be fitted: {error}") from None
-        except SolverUnavailableError:
-            self.model = _OTHER_USES
+        except SolverUnavailableError as error:
+            self.model = Refusal(str(error))
             return self.model
         solved, arguments = solver.solved, self.arguments | {"X": solver.solved.Z}
         solution = solution_of(formulation, arguments, found, training.advice(found.bracket))
@@ -124,12 +123,14 @@ class SpanFitting:
             names = [name for figure in formulation.figures for name in figure.multipliers]
             found = naming.labelled(model.primal, a)
             return replace(solution, multipliers={n: found[n] for n in names or found})
-        derived = naming.derived(solved.primal, a, training.budget.renewed())
+        derived = naming.derived(
+            solved.primal, a, training.budget.renewed(), solved.value_on(solved.Z)
+        )
         if isinstance(model.pair, DerivedPair):
             return replace(solution, multipliers=derived)
         is_small = len(training.own) <= AFFORDABLE
         if (is_small or not self._dual_is_dense(training)) and (
-            own := naming.declared(model, a, derived, solved.value_on_stand_in)
+            own := naming.declared(model, a, derived, solved.value_on(model.stand_in.X))
         ):
             return replace(solution, multipliers=own)
         note = "the multipliers are the derived dual's; the declared one was not used"

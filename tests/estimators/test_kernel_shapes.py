@@ -112,6 +112,14 @@ def rare_class(X, y):
     return minimise(ridge + cp.sum(cp.pos(1 - f)) + 2 * cp.sum(xi), others <= xi - 1)
 
 
+def two_planes(X, y):
+    """The level of its largest hinges is held at 0."""
+    _, _, ridge, f = plane(X)
+    v = cp.Variable(X.shape[1], name="v")
+    other = cp.sum_squares(v) + cp.sum(cp.pos(1 - cp.multiply(y, X @ v)))
+    return minimise(ridge + cp.sum_largest(cp.pos(1 - cp.multiply(y, f)), 65) + other)
+
+
 def tube(X, t, eps=0.1):
     _, _, ridge, f = plane(X)
     over, under = cp.Variable(len(t), nonneg=True), cp.Variable(len(t), nonneg=True)
@@ -186,7 +194,7 @@ RULES = {
 MODELS = [
     *(hinge, hard_margin, looped, nu_svm, bounded_margin, squared_hinge, pinball, least_squares),
     *(parametric_margin, twin, rare_class, npsvm.primal, tube, tube_by_abs, nu_svr, huber),
-    *(with_trend, one_class, *RULES),
+    *(with_trend, two_planes, one_class, *RULES),
 ]
 
 
@@ -401,6 +409,19 @@ def test_a_dual_with_a_whole_gram_matrix_is_not_built_on_many_samples(monkeypatc
 
     assert "the declared one was not used" in fitted(hinge, dual).solution_.notes[0]
     assert max(sizes) < len(X)
+
+
+def test_two_planes_that_a_constraint_ties_are_not_called_unbounded(monkeypatch):
+    monkeypatch.setattr(span_fitting, "AFFORDABLE", 10)
+
+    def primal(X, y):
+        _, b, ridge, f = plane(X)
+        v, d = cp.Variable(X.shape[1], name="v"), cp.Variable(name="d")
+        losses = cp.pos(1 - cp.multiply(y, f)) + cp.pos(1 - cp.multiply(y, X @ v + d))
+        return minimise(ridge + cp.sum_squares(v) + cp.sum(losses), b + d >= 3)
+
+    expected = by_cvxpy(primal, gaussian(X, X, 0.5))[0]
+    assert fitted(primal).solution_.value == pytest.approx(expected, rel=1e-6)
 
 
 @pytest.mark.parametrize("affordable", [10, 4000])

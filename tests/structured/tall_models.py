@@ -84,6 +84,11 @@ def bounded_largest(r, c):
     return c.sum() * top, [2 * cp.max(r + c / c[0]) - 1 <= top]
 
 
+def one_hinge_used_thrice(r, c):
+    hinges = cp.pos(r)
+    return c[0] * cp.sum_largest(hinges, 20) + c @ cp.square(hinges) + cp.norm1(hinges), []
+
+
 def huber_of_slack(r, c):
     xi = _slack(r, nonneg=True)
     return c @ cp.huber(xi, 0.5), [r <= xi]
@@ -158,6 +163,7 @@ LOSSES = {
         *(square_by_equality, squared_hinge_by_slack, elastic_hinge, huber_of_slack),
         *(three_pieces_by_slack, one_slack_for_a_row_of_pieces, square_by_form),
         *(elastic_hinge_by_norms, generalised_hinge_by_slack, bounded_largest),
+        one_hinge_used_thrice,
     )
 }
 

@@ -21,7 +21,7 @@ from convexsv.cvxpy_tree.program import Program
 from convexsv.cvxpy_tree.rolling import rolled
 from convexsv.cvxpy_tree.variables import assign
 from convexsv.errors import SolverUnavailableError
-from convexsv.solving.structured.tall import solver
+from convexsv.solving.structured.tall import kinks, solver
 from convexsv.solving.structured.tall.maps import AffineMap
 from tests.cases import PUBLISHED
 from tests.structured.tall_models import KINDS, LOSSES, RESTS, model, samples
@@ -385,5 +385,55 @@ def test_multinomial_logistic_regression_with_weights_of_zero(penalty):
         scores = X @ cp.Variable((3, 4), name="W") + cp.Variable((1, 4), name="b")
         losses = cp.log_sum_exp(scores, axis=1) - scores[np.arange(120), classes]
         return cp.Problem(cp.Minimize(weights @ losses + penalty(scores.variables()[0])))
+
+    assert_solved(build)
+
+
+def test_softmax_multipliers_stay_in_the_domain_where_the_first_class_is_all_but_ruled_out():
+    X, y = samples("plain", 90, 5, 0)
+
+    def build():
+        w = cp.Variable(5, name="w")
+        r = 1 - cp.multiply(y, X @ w)
+        losses = cp.log_sum_exp(cp.vstack([0 * r - 50, r, -r, 2 * r - 1]), axis=0)
+        return cp.Problem(cp.Minimize(0.3 * cp.sum(losses) + cp.sum_squares(w)))
+
+    assert_solved(build)
+
+
+def test_multipliers_that_do_not_attain_the_value_are_withheld():
+    """The dual has (|r| − ε)₊ as two hinges, and a variable of |r| for its other use alone."""
+    X, y = samples("plain", 90, 5, 0)
+    w = cp.Variable(5, name="w")
+    misses, bound = cp.abs(X @ w - y), (w[0] <= 0).set_label("bound")
+    loss = cp.sum(cp.pos(misses - 0.2)) + np.linspace(1, 2, 90) @ misses
+    problem = cp.Problem(cp.Minimize(loss + cp.sum_squares(w)), [bound])
+    solution = sv.solve(problem, solver="TALL")
+    assert_certified(solution, reference(problem))
+    assert solution.multipliers == {"bound": pytest.approx(bound.dual_value, rel=1e-5)}
+
+
+def test_a_slope_that_is_zero_in_the_first_rows_alone(monkeypatch):
+    monkeypatch.setattr(kinks, "parts_of", lambda rows, *_, **__: np.array_split(rows, 2))
+    X, y = samples("plain", 90, 5, 0)
+    X[:9] = 5 * y[:9, None]  # far on the right side, where a wrong slope would add a loss
+
+    def build():
+        w = cp.Variable(5, name="w")
+        r, steep = 1 - cp.multiply(y, X @ w), 3.0 * (np.arange(90) >= 45)
+        loss = cp.sum(cp.maximum(0, r, cp.multiply(steep, r) - 2))
+        return cp.Problem(cp.Minimize(cp.sum_squares(w) + loss))
+
+    assert_solved(build)
+
+
+def test_a_maximum_of_a_matrix_and_a_column():
+    X, y = samples("plain", 90, 5, 0)
+
+    def build():
+        w = cp.Variable((5, 1), name="w")
+        r = 1 - cp.multiply(y[:, None], X @ w)
+        loss = cp.sum(cp.maximum(cp.hstack([r, 2 * r - 1]), 0, -r - 1))
+        return cp.Problem(cp.Minimize(cp.sum_squares(w) + loss))
 
     assert_solved(build)

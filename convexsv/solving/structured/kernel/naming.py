@@ -32,11 +32,11 @@ def labelled(primal: Primal, a: Array) -> Named:
     }
 
 
-def derived(primal: Primal, a: Array, budget: Budget) -> Named:
-    """The variables of the derived dual. The primal holds its point."""
-    for source, value in primal.multipliers(a):
+def derived(primal: Primal, a: Array, budget: Budget, value: float) -> Named:
+    """The variables of the derived dual, whose objective is `value`. The primal holds its point."""
+    for source, entries in primal.multipliers(a):
         if isinstance(source, cp.Constraint):
-            source.save_dual_value(_shaped(value, source))
+            source.save_dual_value(_shaped(entries, source))
     derivation, reading = dualization(primal.problem), primal.reading
     known = of_rows(derivation, reading, primal.spans[: len(reading.blocks)], a)
     # A subgradient that is found from the samples' few coordinates need not suit the samples.
@@ -44,7 +44,9 @@ def derived(primal: Primal, a: Array, budget: Budget) -> Named:
         is_open = u.gradient is None and u.variable.id not in known
         if is_open and any(v.size <= reading.limit < u.variable.size for v in u.atom.variables()):
             return labelled(primal, a)
-    return named(derivation, known, reading.limit, budget)
+    return named(
+        derivation, known, reading.limit, budget, value, max(abs(value), abs(float(a @ primal.h)))
+    )
 
 
 def declared(model: KernelModel, a: Array, known: Named, value: float) -> Named | None:

@@ -23,7 +23,8 @@ from convexsv.solving.structured.tall.terms import Obstacle
 # The most entries of a variable that all the rows share, such as a plane in further data.
 _LONGEST_SHARED = 200
 _NO_LOSS = "is not a hinge, squared or Huber loss, nor a linear constraint, on each sample"
-_OTHER_SHAPE = "it is not a multiple of ‖w‖² plus losses and constraints on one sample each"
+_OTHER_SHAPE = "it was not recognised as a multiple of ‖w‖² plus terms in one sample each"
+OTHER_USES = Refusal("it uses more of the samples than their norms and their products with w")
 
 
 def read(formulation: Formulation, arguments: Named, diagonal: Array) -> "KernelModel | Refusal":
@@ -93,7 +94,10 @@ class KernelModel:
         if len(self.vectors) == 1:
             return [Part(primal, self.vectors[0], np.flatnonzero(is_kept), scalars, m)]
         rows = np.array([vector.shares != 0 for vector in self.vectors])
-        holds = rows @ (primal.M[:, scalars] != 0)
+        reads = primal.M[:, scalars] != 0
+        # A row of scalars alone goes with the vector whose rows read them.
+        rows |= is_kept & ~rows.any(axis=0) & (rows @ reads @ reads.T)
+        holds = rows @ reads
         require((rows.sum(axis=0) == is_kept).all() and (holds.sum(axis=0) == 1).all())
         return [
             Part(primal, vector, np.flatnonzero(own), scalars[held], m)
@@ -105,6 +109,11 @@ class KernelModel:
         yield self._relaxed
         if self.is_optional.any() and self._whole:
             yield self._whole
+
+    @property
+    def has_whole(self) -> bool:
+        """Whether some attempt has all the constraints."""
+        return not self.is_optional.any() or self._whole is not None
 
     @cached_property
     def _whole(self) -> list[Part] | None:

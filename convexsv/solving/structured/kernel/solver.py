@@ -31,7 +31,7 @@ from convexsv.solving.structured.kernel.decomposition import Workspace
 from convexsv.solving.structured.kernel.parts import Part
 from convexsv.solving.structured.kernel.primal import Primal
 from convexsv.solving.structured.kernel.problem import Certified
-from convexsv.solving.structured.kernel.recognition import KernelModel
+from convexsv.solving.structured.kernel.recognition import OTHER_USES, KernelModel
 from convexsv.solving.structured.kernel.span import Span
 from convexsv.solving.structured.kernel.stand_in import TRACE
 
@@ -118,11 +118,9 @@ class InSpan:
         both = zip(self.parts, costs, strict=True)
         return self.model.primal.constant - sum(p.c * (cost + p.constant) for p, cost in both)
 
-    @property
-    def value_on_stand_in(self) -> float:
-        """That of the dual at these multipliers, in the model's own sense."""
-        X = self.model.stand_in.X
-        costs = [f.value + (np.sum((f.c @ X) ** 2) - f.c @ f.Kc) / 2 for f in self.found]
+    def value_on(self, X: Array) -> float:
+        """That of the dual at these multipliers, on other samples, in the model's own sense."""
+        costs = [f.value + float(np.sum((f.c @ X) ** 2) - f.c @ f.Kc) / 2 for f in self.found]
         return self.model.pair.sense * self.dual_value(costs)
 
 
@@ -156,7 +154,7 @@ class KernelSolver:
         lower, upper, rounding = self._bounds(solved)
         if not model.is_confirmed:
             if solved.primal is None:
-                raise SolverUnavailableError("the model uses its samples in other ways too")
+                raise SolverUnavailableError(OTHER_USES.reason)
             error = abs(sense * objective_value(solved.primal.problem) + solved.price - upper)
             model.is_confirmed = error <= 0.01 * budget.tol * abs(upper) + 4 * rounding
             upper = upper if model.is_confirmed else math.inf
@@ -189,6 +187,8 @@ class KernelSolver:
                 solved = InSpan(self.model, self.gram, parts, found)
             if solved.meets_constraints or budget.timed_out:
                 return solved
+        if not self.model.has_whole:
+            raise SolverUnavailableError("a constraint on its scalars ties its vectors together")
         raise NoMultipliersError(
             "no multipliers meet the constraints of its dual, so it seems unbounded"
         )

@@ -19,6 +19,7 @@ def neighbours(pieces: list[Affine]) -> list[int | None] | None:
         return [None] * len(pieces)
     if (lines := _lines(pieces)) is None:
         return None
+    # Line 0 is zero itself, and line k the piece k − 1.
     slopes, heights = ([0.0, *each] for each in zip(*lines, strict=True))
     if len(set(slopes)) < len(slopes):
         return None
@@ -36,13 +37,17 @@ def _lines(pieces: list[Affine]) -> list[tuple[float, Entries]] | None:
     """λ and c with piece = λr + c, where r is the part of the first one that varies."""
     layout = layout_of(pieces)
     first, *others = (AffineMap(piece, layout) for piece in pieces)
-    slopes = np.zeros(len(others))
+    slopes = np.full(len(others), np.nan)  # until some row of r is not zero
     for part in parts_of(np.arange(first.count), first.width, is_sparse=False):
         R = first.gather(part)
         largest = abs(R).argmax()
         for k, other in enumerate(others):
             Z = other.gather(part)
-            slopes[k] = slopes[k] or Z.flat[largest] / (R.flat[largest] or np.inf)
-            if not np.all(abs(Z - slopes[k] * R) <= 8 * EPS * abs(Z)):
+            if np.isnan(slopes[k]) and R.flat[largest]:
+                slopes[k] = Z.flat[largest] / R.flat[largest]
+            if not np.all(abs(Z - np.nan_to_num(slopes[k]) * R) <= 8 * EPS * abs(Z)):
                 return None
-    return [(1.0, first.constant), *zip(slopes, (o.constant for o in others), strict=True)]
+    return [
+        (1.0, first.constant),
+        *zip(np.nan_to_num(slopes), (o.constant for o in others), strict=True),
+    ]

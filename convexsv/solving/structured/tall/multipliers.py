@@ -8,7 +8,7 @@ import numpy as np
 import scipy.linalg as sl
 
 from convexsv.arrays import EPS, Array, Named, dense
-from convexsv.certificates.repair import repair
+from convexsv.certificates.repair import objective_value, repair
 from convexsv.certificates.separable import ROUNDINGS, Separable
 from convexsv.cvxpy_tree.constraints import EQUALITIES
 from convexsv.cvxpy_tree.evaluation import Point
@@ -129,7 +129,7 @@ def by_source(
         return np.asarray(sum(np.bincount(k, spread(load, len(k)), size) for k, load in both))
 
     found = {key: (parts[0][0].leaf, total(parts)) for key, parts in by_leaf.items()}
-    for atom, cap in reading.filled:
+    for atom, cap in reading.sums_of_hinges:
         u = found[id(atom)][1]
         found[id(atom)] = atom, u + (cap - u) * max(atom.k * cap - u.sum(), 0.0) / (cap - u).sum()
     return list(found.values())
@@ -150,8 +150,10 @@ def of_rows(
         if key in totals:  # a maximum has a variable for each argument but one, end to end
             own, totals[key] = np.split(totals[key], [v.size])
             known[v.id] = np.pad(own, (0, v.size - len(own))).reshape(v.shape, order="F")
-    for u in derivation.conjugates:
-        if u.outer is not None and u.variable.id in known:
+    for u in (u for u in derivation.conjugates if u.variable.id in known):
+        if type(u.atom) is cp.log_sum_exp:  # the first class has what the others leave, to rounding
+            known[u.variable.id] = np.maximum(known[u.variable.id], 0.0)
+        if u.outer is not None:
             # A row of weight 0 has no multiplier, but its variable must still be a slope.
             point = Point.current(derivation.primal)
             weight, slope = point(u.outer), 0.0 if u.gradient is None else point(u.gradient)
@@ -160,13 +162,29 @@ def of_rows(
     return known | _of_rewritten_hinges(derivation, reading, spans, a, known)
 
 
-def named(derivation: Dualization, known: dict[int, Array], limit: int, budget: Budget) -> Named:
-    """All the dual's variables. The primal holds its point, and the multipliers of the rest."""
+def named(
+    derivation: Dualization,
+    known: dict[int, Array],
+    limit: int,
+    budget: Budget,
+    bound: float,
+    size: float,
+) -> Named:
+    """All the dual's variables. The primal holds its point, and the multipliers of the rest.
+
+    If they do not attain the `bound` of the rows' own multipliers, to a share of the objective's
+    `size`, the derivation has split some term in another way. Then only the constraints' are given.
+    """
     for each in derivation.multipliers:
         if each.variables[0].id in known:
             each.constraint.save_dual_value(known[each.variables[0].id])
     found = derivation.dual_point(known)
     found |= _of_the_rest(derivation.problem, found, limit, budget)
+    if assign_by_id(derivation.problem, found):
+        error = abs(objective_value(derivation.problem) - bound)
+        if max(100 * budget.tol, 1e-4) * size < error < np.inf:
+            own = {v.id for each in derivation.multipliers for v in each.variables}
+            found = {key: value for key, value in found.items() if key in own}
     return {
         name: found[v.id][()] for name, v in by_name(derivation.problem).items() if v.id in found
     }

@@ -78,7 +78,8 @@ class Reading:
     constraints: list[cp.Constraint] = field(default_factory=list)
     blocks: list[LossRows] = field(default_factory=list)
     levels: list[cp.Variable] = field(default_factory=list)  # such as the largest of many rows
-    row_sums: list[tuple[Matrix, Matrix]] = field(default_factory=list)  # as `OpenWalk` has them
+    # Weighted sums of a matrix's rows that became linear terms: the weights, and the matrix.
+    row_sums: list[tuple[Matrix, Matrix]] = field(default_factory=list)
     # The way back. These entries of a slack are the largest of these functions,
     slacks: list[tuple[cp.Variable, Indices | slice, list[Affine]]] = field(default_factory=list)
     # these constraints fall as these entries of a slack rise,
@@ -87,5 +88,5 @@ class Reading:
     definitions: list[tuple[cp.Variable, Affine]] = field(default_factory=list)
     # these sources have a multiplier beside that of the rows,
     fixed: list[tuple[Pick, Entries]] = field(default_factory=list)
-    # and the multipliers of each of these `sum_largest` must add up to k times this cap.
-    filled: list[tuple[Any, float]] = field(default_factory=list)
+    # and these `sum_largest` of hinges, of this weight, give what is left of it to hinges at 0.
+    sums_of_hinges: list[tuple[Any, float]] = field(default_factory=list)

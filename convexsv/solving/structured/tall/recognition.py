@@ -16,6 +16,7 @@ from convexsv.certificates.losses import BARRIER, EXPONENTIAL, LOGISTIC, Smooth
 from convexsv.cvxpy_tree.atoms import PNORMS, POWERS, HuberAtom, QuadForm
 from convexsv.cvxpy_tree.constraints import EQUALITIES, INEQUALITIES, paired
 from convexsv.cvxpy_tree.nodes import attributes_of, sense
+from convexsv.duality.summand import inside_pos
 from convexsv.model.declarations import is_number
 from convexsv.solving.structured.recognition.affine import (
     Affine,
@@ -262,7 +263,7 @@ class _Reader:
             least = uniform(floor.affine.constant)
             require(len(pieces) == 1 and not floor.affine.leaves() and np.ndim(least) == 0)
             self.found.constraints.append(level >= least)
-            self.found.filled.append((atom, weight))
+            self.found.sums_of_hinges += [(atom, weight)] if weight > 0 else []
         # For k = 1 no entry is above the best level. TALL is quicker if it knows that.
         cap = np.inf if k <= 1 and self.takes_ties else weight
         for piece in pieces:
@@ -308,15 +309,17 @@ class _Reader:
             self._charge(slack, cost, sources)
         elif not self._long_picks(affine):
             bound: Entries = np.where(cost.square > 0, cost.steepest, cost.linear)
-            residual = self._about_a_level(Piece(affine, sources), cost)
+            residual = self._without_mean(Piece(affine, sources), cost)
             self._rows(LossRows(residual, -bound, bound, _softness(cost)))
         else:
             require(argument.is_nonneg() or argument.is_nonpos())
             sign = Pick(None, weight=1.0 if argument.is_nonneg() else -1.0)
-            pieces = self._pieces(Piece(affine, sources).at(sign))
+            # In the dual f(z₊) has one variable. Any that z₊ has is for its other uses.
+            z = None if atom is None else inside_pos(argument)
+            pieces = self._pieces(Piece(affine if z is None else self._affine(z), sources).at(sign))
             self._largest([*pieces, Piece(Affine(affine.size))], cost)
 
-    def _about_a_level(self, residual: Piece, cost: Cost) -> Piece:
+    def _without_mean(self, residual: Piece, cost: Cost) -> Piece:
         """‖r − mean(r)‖² is the least ‖r − t‖², in which no row reads the others."""
         affine = residual.affine
         shared = [p for p in affine.picks if type(p.leaf) is Image and p.leaf.size == 1]

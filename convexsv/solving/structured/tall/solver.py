@@ -210,7 +210,7 @@ class _Tall:
         if limit is None:
             return [replace(primal, claim=replace(claim, status="inaccurate"))]
         known = of_rows(self.derivation, self.reading, self.rows.spans, a)
-        point = named(self.derivation, known, self.reading.limit, budget)
+        point = named(self.derivation, known, self.reading.limit, budget, limit.value, iterate.size)
         point = point if isinstance(pair, DerivedPair) else self._by_label()
         scaled = {name: units.multiplier_scale * value for name, value in point.items()}
         claim = replace(claim, value=units.scale * limit.value + units.shift)
