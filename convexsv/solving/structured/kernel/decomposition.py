@@ -91,7 +91,7 @@ class Decomposition:
     def __init__(self, qp: KernelQP, space: Workspace, budget: Budget) -> None:
         self.qp, self.box, self.space, self.budget = qp, qp.box, space, budget
         self.gram = gram = space.gram
-        size, self.steps = len(qp.q), 0
+        size, self.steps, self._rounds = len(qp.q), 0, 0
         self.largest = min(gram.largest_block, size)
         most = ONE_SHARED_BLOCK if gram.is_shared else ONE_BLOCK
         self.is_one_block = size <= min(most, self.largest) or self._needs_elimination()
@@ -198,9 +198,10 @@ class Decomposition:
         """Small working sets, until the violation is down to either aim."""
         qp = self.qp
         while self.steps < _MOST_STEPS * len(self.x) and not self._is_crawling():
-            aim = max(share_of_scale * self.scale(), goal, 2 * self.noise())
+            aim = max(goal, 2 * self.noise())
             for _ in range(8):
-                if (now := self.violation()) <= aim:
+                # Where q is 0, as in the ν-SVM, the scale can fall by digits in a few rounds.
+                if (now := self.violation()) <= max(aim, share_of_scale * self.scale()):
                     return
                 self.budget.step()
                 chosen = self._working_set(size := self._working_size())
@@ -208,6 +209,7 @@ class Decomposition:
                 block = DenseQP.of(H, self.G[chosen], self.x[chosen], self.box.at(chosen))
                 # The 8 is so that rounds without progress also come to an end.
                 self.steps += block.descend(0.05 * now, 10 * size) + 8
+                self._rounds += 1
                 self.move(chosen, block.x)
 
     def _finish(self, goal: float) -> None:
@@ -313,9 +315,9 @@ class Decomposition:
             self.move(chosen, x)
 
     def _working_size(self) -> int:
-        """Each round moves the free entries again, so a large support is worth larger sets."""
-        size = max(WORKING_SET, int(np.count_nonzero(self.x)) // 2)
-        return min(size, 3 * WORKING_SET, self.largest // 3)
+        """Each round moves the free entries again, so a long run is worth larger sets."""
+        size = min(int(np.count_nonzero(self.x)) // 2, WORKING_SET * min(self._rounds, 9) // 3)
+        return min(max(size, WORKING_SET), self.largest // 3)
 
     def _working_set(self, count: int) -> Indices:
         """The worst violators are alike, and it takes free entries to make up for their steps.
