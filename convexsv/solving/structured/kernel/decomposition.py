@@ -156,7 +156,10 @@ class Decomposition:
         if self.is_one_block:
             self._solve_as_one_block(goal)
             return
-        self._descend(_ROUGH, 0.0) if is_first else self._descend(0.0, goal)
+        has_arrived = self._descend(_ROUGH, 0.0) if is_first else self._descend(0.0, goal)
+        goal = max(goal, 2 * self.noise())
+        if not has_arrived and self.violation() > goal and self._free() < 2 * _THIN:
+            self._solve_by_thin_factor()
         self._finish(goal)
 
     def _solve_as_one_block(self, goal: float) -> None:
@@ -194,15 +197,15 @@ class Decomposition:
         qp, source = self.qp, self.rows if isinstance(self.rows, HeldRows) else self.gram
         return qp.completed(source.block(*map(qp.samples_at, (rows, columns))), rows, columns)
 
-    def _descend(self, share_of_scale: float, goal: float) -> None:
-        """Small working sets, until the violation is down to either aim."""
+    def _descend(self, share_of_scale: float, goal: float) -> bool:
+        """Small working sets, until the violation is down to either aim. False if they crawl."""
         qp = self.qp
         while self.steps < _MOST_STEPS * len(self.x) and not self._is_crawling():
             aim = max(goal, 2 * self.noise())
             for _ in range(8):
                 # Where q is 0, as in the ν-SVM, the scale can fall by digits in a few rounds.
                 if (now := self.violation()) <= max(aim, share_of_scale * self.scale()):
-                    return
+                    return True
                 self.budget.step()
                 chosen = self._working_set(size := self._working_size())
                 H = qp.completed(self.rows.block(*[qp.samples_at(chosen)] * 2), chosen, chosen)
@@ -211,12 +214,10 @@ class Decomposition:
                 self.steps += block.descend(0.05 * now, 10 * size) + 8
                 self._rounds += 1
                 self.move(chosen, block.x)
+        return False
 
     def _finish(self, goal: float) -> None:
         """Solve exactly for the entries near the margin, while one block can hold them."""
-        goal = max(goal, 2 * self.noise())
-        if self._is_crawling() and self.violation() > goal and self._free() < 2 * _THIN:
-            self._solve_by_thin_factor()
         for _ in range(_MAX_ROUNDS):
             if self._pivots(goal):
                 return
