@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from sklearn.datasets import load_svmlight_file
 
 import convexsv
+import convexsv as sv
 from tests.structured.support import (
     AWKWARD,
     assert_agrees_with_clarabel,
@@ -237,3 +238,21 @@ def test_identical_rows():
     y = np.array([1.0, 1.0, -1.0])
     assert solve(svm(np.ones((3, 2)), y)).lower == pytest.approx(2.0, rel=1e-12)
     assert_tight(solve(sphere(np.full((5, 2), 3.0))), 1e-12, unit=1.0)
+
+
+def test_a_bias_that_is_not_unique_does_not_depend_on_the_start():
+    y = np.tile([1.0, -1.0], 40)
+    X = np.random.default_rng(0).normal(size=(80, 3)) + y[:, None]
+
+    def svm(X, y, C=1e-3):
+        w, b = cp.Variable(3, name="w"), cp.Variable(name="b")
+        loss = cp.sum(cp.pos(1 - cp.multiply(y, X @ w + b)))
+        return cp.Problem(cp.Minimize(cp.sum_squares(w) / 2 + C * loss))
+
+    for start in (None, sv.solve(svm, X, y, C=1e-4), sv.solve(svm, X, y, C=1.0)):
+        solution = sv.solve(svm, X, y, start=start)
+        assert (solution.status, solution.solver) == ("optimal", "BOXQP")
+        # Every sample is inside the margin for any b between −1 − min f₋ and 1 − max f₊.
+        f = X @ solution.variables["w"]
+        middle = -(f[y < 0].min() + f[y > 0].max()) / 2
+        assert solution.variables["b"] == pytest.approx(middle, abs=1e-9)

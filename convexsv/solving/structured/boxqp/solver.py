@@ -24,7 +24,26 @@ def solve(qp: BoxQP, tol: float, budget: Budget, start: Array | None = None) -> 
         found = _solve(replace(qp, feasible=box.pinned()), tol, budget, start)
         nu, slopes = box.unpinned(found.nu, found.slopes)
         return replace(found, nu=nu, slopes=slopes)
-    return _solve(qp, tol, budget, start)
+    return _with_middle_multipliers(box, _solve(qp, tol, budget, start))
+
+
+def _with_middle_multipliers(box: Polytope, found: BoundedPoint) -> BoundedPoint:
+    """An equality with no free entry has an interval of multipliers. Take the middle, as the
+    kernel solver does, so that a model's bias does not depend on the start."""
+    if not np.isfinite(found.upper):
+        return found
+    nu, slopes = found.nu.copy(), found.slopes
+    can_rise, can_fall = found.point < box.upper, found.point > box.lower
+    for j, c in enumerate(box.A.T):
+        from_below, from_above = (
+            (c * sign > 0) & can_rise | (c * sign < 0) & can_fall for sign in (1, -1)
+        )
+        low = np.max(slopes[from_below] / c[from_below], initial=-np.inf)
+        high = np.min(slopes[from_above] / c[from_above], initial=np.inf)
+        if -np.inf < low < high < np.inf:
+            nu[j] += (shift := (low + high) / 2)
+            slopes = slopes - shift * c
+    return replace(found, nu=nu, slopes=slopes)
 
 
 def _solve(qp: BoxQP, tol: float, budget: Budget, start: Array | None) -> BoundedPoint:
