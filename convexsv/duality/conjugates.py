@@ -20,7 +20,7 @@ from convexsv.cvxpy_tree.atoms import (
 from convexsv.cvxpy_tree.evaluation import Point
 from convexsv.duality.lagrangian import Unknown, flat
 from convexsv.duality.squares import huber, quad_form, quad_over_lin, squares
-from convexsv.duality.summand import Summand, clear_of_zero
+from convexsv.duality.summand import Summand, clear_of_zero, sharing_order
 from convexsv.duality.terms import (
     ONE,
     ZERO,
@@ -89,7 +89,7 @@ def _absolute(summand: Summand) -> None:
 def _maximum(summand: Summand) -> None:
     """The weight is shared among the arguments. The last one gets what the others leave."""
     atom, g, lagrangian = summand.atom, summand.weight, summand.lagrangian
-    *others, last = sorted(atom.args, key=lambda arg: arg.is_constant())
+    *others, last = (atom.args[k] for k in sharing_order(atom))
     shares = []
     for a in others:
         difference = a if last.is_constant() and last.is_zero() else a - last

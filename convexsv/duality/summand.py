@@ -121,6 +121,11 @@ def inside_pos(expression: cp.Expression) -> cp.Expression | None:
     return None
 
 
+def sharing_order(atom: cp.Expression) -> list[int]:
+    """The places of a maximum's arguments, constants last. All but the last get a dual variable."""
+    return sorted(range(len(atom.args)), key=lambda k: atom.args[k].is_constant())
+
+
 def clear_of_zero(values: Array) -> Array:
     if np.any(np.abs(values) < NOISE):
         raise UndeterminedError("a division by what may be zero")

@@ -99,7 +99,7 @@ class KernelTraining(Training):
     def _after_refusal(self, formulation: Formulation, given: Named, refusal: Refusal) -> Fit:
         """The feature map is slow on many samples, so the fit or its error says why it was used."""
         is_noted = len(self.own) >= MANY_ROWS and not formulation.is_proved
-        notes = [f"the kernel solver did not take this model: {refusal.reason}"] * is_noted
+        notes = [f"the kernel solver did not take this model: {refusal.reason}"] if is_noted else []
         try:
             fit = self._by_feature_map(formulation, given, lambda: self.features)
         except TooLargeError as error:

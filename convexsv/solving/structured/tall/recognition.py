@@ -16,7 +16,7 @@ from convexsv.certificates.losses import BARRIER, EXPONENTIAL, LOGISTIC, Smooth
 from convexsv.cvxpy_tree.atoms import PNORMS, POWERS, HuberAtom, QuadForm
 from convexsv.cvxpy_tree.constraints import EQUALITIES, INEQUALITIES, paired
 from convexsv.cvxpy_tree.nodes import attributes_of, sense
-from convexsv.duality.summand import inside_pos
+from convexsv.duality.summand import inside_pos, sharing_order
 from convexsv.model.declarations import is_number
 from convexsv.solving.structured.recognition.affine import (
     Affine,
@@ -398,7 +398,8 @@ class _Reader:
             if inner and (j := inner[k]) is not None and np.any(slope):
                 self._rows(LossRows(piece.minus(varying[j]), 0.0, slope))
             elif np.any(slope):
-                self._rows(LossRows(excess, 0.0, slope, tied=len(excesses) * (not inner and not k)))
+                tied = len(excesses) if inner is None and k == 0 else 0
+                self._rows(LossRows(excess, 0.0, slope, tied=tied))
             if np.any(square):
                 residual = replace(excess, sources=piece.sources + cost.sources)
                 upper = np.where(square > 0, cost.steepest, 0.0)
@@ -439,7 +440,7 @@ def _sign(atom: Any) -> float:
 
 def _shares(atom: Any) -> list[tuple[Pick, ...]]:
     """Each argument's variable in the dual of `maximum`. One has none: a constant, or the last."""
-    order = sorted(range(len(atom.args)), key=lambda k: atom.args[k].is_constant())
+    order = sharing_order(atom)
     places = numbered((atom.size, len(order) - 1)).T if len(order) > 2 else [None]
     shares = {k: (Pick(atom, own, _sign(atom)),) for k, own in zip(order, places, strict=False)}
     return [shares.get(k, ()) for k in range(len(order))]
