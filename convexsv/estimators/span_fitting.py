@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from convexsv.arrays import Array, Named
+from convexsv.backends.stopping import Overdue
 from convexsv.certificates.pair import DerivedPair, pair_of
 from convexsv.cvxpy_tree.variables import values
-from convexsv.errors import InputError, SolverUnavailableError
+from convexsv.errors import InputError, SolverUnavailableError, TooLargeError
 from convexsv.estimators.fitting import Fit, constrained_rows, fit_of, no_worse_than_flat
 from convexsv.estimators.rotations import rotation
 from convexsv.estimators.rules import Rule, Space, decision_rule
@@ -43,7 +44,10 @@ class SpanFitting:
         is_asked = unbounded and not missing_arguments(unbounded, arguments)
         if unbounded and is_asked and (cause := call(unbounded, arguments)):
             raise InputError(f"{formulation.name} cannot be fitted (unbounded): {cause}")
-        self.model: KernelModel | Refusal = read(formulation, arguments, training.own)
+        try:
+            self.model = read(formulation, arguments, training.own, training.budget.deadline)
+        except Overdue:
+            raise TooLargeError(f"the time ran out while {formulation.name} was read") from None
         self.constrained = constrained_rows(formulation, arguments.get("y"), len(training.own))
         # Whether the rule depends on k(x, x). None until it is known to need nothing else.
         self.needs_own: bool | None = training.shared.of_search.get(self.key)

@@ -246,7 +246,7 @@ def test_every_spelling_of_a_loss_gets_multipliers_that_hold_on_the_features(los
         return tall_models.model(loss, "ridge", X, y, C=1.0, counts=counts)
 
     solution = fitted(primal).solution_
-    is_box = loss not in ("a_piece_that_never_counts", "nearly_a_variance")
+    is_box = loss != "a_piece_that_never_counts"
     assert (solution.status, solution.solver == "KERNELQP") == ("optimal", is_box)
     squares, axes = np.linalg.eigh(gaussian(X, X, 0.5))
     problem = primal(axes * np.sqrt(np.maximum(squares, 0)), Y)

@@ -19,6 +19,7 @@ from convexsv.kernels.loops import exponentiate, exponentiate_single, squared_di
 from convexsv.solving.structured.kernel import decomposition, pivoting, smo
 from convexsv.solving.structured.kernel.bordered import BorderedFactor
 from convexsv.solving.structured.kernel.cache import RowCache
+from convexsv.solving.structured.kernel.combinations import OneEach
 from convexsv.solving.structured.kernel.problem import KernelQP, certificate
 from convexsv.solving.structured.polytope import summing_to
 from tests.estimators.estimator_data import gaussian, two_clouds
@@ -152,7 +153,7 @@ def test_the_certificate_refutes_a_point_that_is_not_optimal(as_if_large):
     X, y = two_clouds(200, 4)
     best = SVM(kernel="rbf", gamma=0.5).fit(X, y).solution_
     box = summing_to(0.0, np.minimum(y, 0.0), np.maximum(y, 0.0))
-    qp = KernelQP(np.arange(200), None, None, None, y * 1.0, box, np.zeros(200, int), 200)
+    qp = KernelQP(OneEach(np.arange(200), 200), None, None, None, y * 1.0, box, np.zeros(200, int))
     found = certificate(qp, gram_of(X, 0.5), 0.9 * y * best.multipliers["alpha"])
     assert found.value - found.gap < -best.value < found.value
     assert found.gap > 0.01 * best.value

@@ -34,6 +34,12 @@ def pinball_by_parts(r, c):
     return c @ (0.3 * above + 0.7 * below), [r == above - below]
 
 
+def total_margin(r, c):
+    """Without its last term, the reward could grow without bound."""
+    short, spare = _slack(r, nonneg=True), cp.Variable(r.shape, nonneg=True)
+    return c @ short - 0.2 * c @ spare + 0.3 * c @ cp.neg(r), [r + spare <= short]
+
+
 def pinball_by_slack(r, c):
     xi = _slack(r)
     return c @ xi, [xi >= 0.3 * r, xi >= -0.7 * r]
@@ -159,7 +165,7 @@ LOSSES = {
     spelt.__name__: spelt
     for spelt in (
         *(hinge_by_slack, hinge_by_attribute, hinge_by_class, hinge_by_norm, pinball_by_parts),
-        *(pinball_by_slack, tube_by_two_slacks, tube_by_one_slack, tube_by_abs),
+        *(pinball_by_slack, total_margin, tube_by_two_slacks, tube_by_one_slack, tube_by_abs),
         *(square_by_equality, squared_hinge_by_slack, elastic_hinge, huber_of_slack),
         *(three_pieces_by_slack, one_slack_for_a_row_of_pieces, square_by_form),
         *(elastic_hinge_by_norms, generalised_hinge_by_slack, bounded_largest),

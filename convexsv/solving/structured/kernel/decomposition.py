@@ -122,7 +122,11 @@ class Decomposition:
     def _needs_elimination(self) -> bool:
         """Squared losses beside a slight ridge are too ill conditioned for working sets."""
         qp, size = self.qp, len(self.qp.q)
-        if qp.d is None or not qp.has_unbounded:
+        if (
+            qp.d is None
+            or not qp.has_unbounded
+            or not qp.B.magnitudes.sums(1.0 * qp.is_unbounded).any()
+        ):
             return False
         if size > self.largest and qp.d[qp.is_unbounded].min() > 1e-2 * self.gram.diagonal.max():
             return False
@@ -194,8 +198,8 @@ class Decomposition:
         return HeldRows.of(H)
 
     def matrix(self, rows: Indices, columns: Indices) -> Array:
-        qp, source = self.qp, self.rows if isinstance(self.rows, HeldRows) else self.gram
-        return qp.completed(source.block(*map(qp.samples_at, (rows, columns))), rows, columns)
+        source = self.rows if isinstance(self.rows, HeldRows) else self.gram
+        return self.qp.block(source.block, rows, columns)
 
     def _descend(self, share_of_scale: float, goal: float) -> bool:
         """Small working sets, until the violation is down to either aim. False if they crawl."""
@@ -208,7 +212,7 @@ class Decomposition:
                     return True
                 self.budget.step()
                 chosen = self._working_set(size := self._working_size())
-                H = qp.completed(self.rows.block(*[qp.samples_at(chosen)] * 2), chosen, chosen)
+                H = qp.block(self.rows.block, chosen, chosen)
                 block = DenseQP.of(H, self.G[chosen], self.x[chosen], self.box.at(chosen))
                 # The 8 is so that rounds without progress also come to an end.
                 self.steps += block.descend(0.05 * now, 10 * size) + 8
@@ -262,7 +266,9 @@ class Decomposition:
         qp, room = self.qp, self.gram.budget - self.rows.bytes
         if (Z := self.gram.thin_factor(int(min(_THIN, room // (32 * len(self.x)))))) is None:
             return
-        Z = Z if qp.is_plain else np.vstack([Z, np.zeros(Z.shape[1])])[qp.samples]
+        Z, of_samples = Z if qp.is_plain else qp.B.times(Z), Z
+        if qp.long:
+            Z[qp.long.entries] = qp.long.D @ of_samples
         if qp.Z is not None or not Z.size:
             Z = np.column_stack([Z, 0 * qp.q if qp.Z is None else qp.Z])
         start, everything = self.x, np.arange(len(self.x))
@@ -291,8 +297,7 @@ class Decomposition:
         return free < 0.8 * self.largest
 
     def _exact_G(self, chosen: Indices) -> Array:
-        qp, Kc = self.qp, np.zeros(self.qp.m)
-        samples = np.unique(qp.samples_at(chosen))
+        qp, Kc, samples = self.qp, np.zeros(len(self.gram)), self.qp.B.used_by(chosen)
         expansion = self.gram.expansion(qp.moving(qp.coefficients(self.x)))
         Kc[samples] = expansion.at(self.gram.rows, samples)
         return qp.descent(self.x, qp.plus_fixed(Kc))[chosen]
@@ -303,9 +308,9 @@ class Decomposition:
         if qp.is_plain:
             self.G -= self.rows.times(chosen, step)
             return
-        c, whole = qp.by_sample(step, chosen), np.zeros(len(self.x))
+        c, whole = qp.B.sums(step, chosen), np.zeros(len(self.x))
         moved, whole[chosen] = np.flatnonzero(c), step
-        self.G -= qp.by_entry(self.rows.times(moved, c[moved])) + qp.beside_kernel(whole)
+        self.G -= qp.B.times(self.rows.times(moved, c[moved])) + qp.beside_kernel(whole)
 
     def move_exactly(self, chosen: Indices, x: Array) -> None:
         """For a long step, which would carry the errors of single precision into G."""

@@ -18,9 +18,18 @@ def solve(
     qp: KernelQP, space: decomposition.Workspace, tol: float, budget: Budget, exact: bool = False
 ) -> Certified:
     """Any kernel box QP."""
-    qp = qp.with_fixed_part(space.gram)
-    if qp.group is not None:
-        return decomposition.solve(qp, space, tol, budget, exact)
+    qp = qp.on(space.gram)
+    method = _by_multipliers if qp.group is None else decomposition.solve
+    found = method(qp, space, tol, budget, exact)
+    if border := qp.border:
+        x = found.x[border.entries]
+        return replace(found, c=found.c + x @ border.D, Kc=found.Kc + x @ border.DK)
+    return found
+
+
+def _by_multipliers(
+    qp: KernelQP, space: decomposition.Workspace, tol: float, budget: Budget, exact: bool
+) -> Certified:
     polytope, size = qp.feasible, len(qp.q)
     U, singular, Vt = np.linalg.svd(polytope.A, full_matrices=False)
     rank = np.count_nonzero(singular > 1e-13 * singular[0])

@@ -1,41 +1,28 @@
 """The dual of the rows that share one vector w of the feature space, as a kernel box QP.
 
-Row j is sⱼφ(xᵢ)ᵀw + Uⱼu + hⱼ for one sample i, and the objective is ½c‖w‖² + (Σoᵢφ(xᵢ))ᵀw plus a
-separable quadratic in the scalars u. Stationarity gives w = −Σ(aⱼsⱼ + oᵢ)φ(xᵢ)/c, so the QP's
+With the samples as the rows of Φ, row j is sⱼBⱼΦw + Uⱼu + hⱼ, and the objective is ½c‖w‖² + oᵀΦw
+plus a separable quadratic in the scalars u. Stationarity gives w = Φᵀ(Bᵀx − o/c), where the QP's
 entries are xⱼ = −aⱼsⱼ/c. A scalar with a square adds a column to Z, and one without an equality.
 """
 
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from convexsv.arrays import Array, Indices
+from convexsv.arrays import EPS, Array, Indices
 from convexsv.solving.structured.kernel.primal import Primal
 from convexsv.solving.structured.kernel.problem import Certified, KernelQP
 from convexsv.solving.structured.kernel.smo import LOOSE
+from convexsv.solving.structured.kernel.vectors import Vector
 from convexsv.solving.structured.linalg import least_squares, pseudo_solve
 from convexsv.solving.structured.polytope import Polytope
 from convexsv.solving.structured.recognition.affine import require
 
 
-@dataclass(frozen=True)
-class Vector:
-    """Entries of θ that have one for each feature."""
-
-    name: str  # of their variable
-    before: int  # its entries that come first, such as a bias
-    columns: slice
-    samples: Indices  # of each row; m where the row does not hold this vector
-    shares: Array
-    offsets: Array | None
-    error: float  # of the offsets, as a share of them
-
-
 class Part:
     """Each takes c·(its QP's optimum + `constant`) off the primal's constant."""
 
-    def __init__(self, primal: Primal, vector: Vector, rows: Indices, scalars: Indices, m: int):
+    def __init__(self, primal: Primal, vector: Vector, rows: Indices, scalars: Indices) -> None:
         self.vector, self.rows, self.scalars = vector, rows, scalars
         U, p, e = primal.M[rows][:, scalars], primal.p[scalars], primal.P[scalars]
         self.is_free = is_free = e == 0
@@ -43,6 +30,9 @@ class Part:
         shares = vector.shares[rows]
         self.c, self.kappa = c, -c / np.where(shares, shares, abs(shares).max() or 1.0)
         kappa, U = self.kappa, U * (self.kappa / c)[:, None]
+        B, long = vector.B.at(rows).split()
+        if long:  # weights that sum to 0 leave a bias only their rounding
+            U[long.entries] *= abs(U[long.entries]) > 8 * EPS * abs(U).max(axis=0, initial=0.0)
         q, Z, self.constant = kappa * primal.h[rows] / c, None, 0.0
         if not is_free.all():
             self.root = np.sqrt(c / e[~is_free])
@@ -61,8 +51,7 @@ class Part:
             b = sums
         feasible = Polytope(np.minimum(*ends), np.maximum(*ends), A, b)
         offsets = None if vector.offsets is None else -vector.offsets / c
-        samples = vector.samples[rows]
-        self.qp = KernelQP(samples, offsets, Z, d if d.any() else None, q, feasible, group, m)
+        self.qp = KernelQP(B, offsets, Z, d if d.any() else None, q, feasible, group, long)
 
     def _curvature(self, primal: Primal, U: Array, p: Array) -> float:
         """c. A scalar takes in the ‖w‖² of the rows, as ρ = r² − ‖centre‖² does."""

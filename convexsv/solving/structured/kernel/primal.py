@@ -4,63 +4,147 @@
 a·r − ½·softness·a² over lower ≤ a ≤ upper, so a constraint is one with an infinite bound.
 """
 
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import pairwise
 from typing import Any
 
 import cvxpy as cp
 import numpy as np
 
-from convexsv.arrays import Array
-from convexsv.cvxpy_tree.nodes import attributes_of
+from convexsv.arrays import Array, Indices, Matrix
+from convexsv.cvxpy_tree.atoms import HuberAtom
+from convexsv.cvxpy_tree.constraints import EQUALITIES, INEQUALITIES, paired
+from convexsv.cvxpy_tree.nodes import attributes_of, children_first
 from convexsv.cvxpy_tree.variables import by_name
 from convexsv.solving.structured.recognition.affine import (
     MAX_NEW_ENTRIES,
+    Affine,
     Layout,
     Pick,
     Unrecognised,
     require,
     spread,
 )
-from convexsv.solving.structured.recognition.constraints import Linear
 from convexsv.solving.structured.recognition.squares import Squares
-from convexsv.solving.structured.recognition.tree import Walk
-from convexsv.solving.structured.tall.maps import AffineMap, layout_of
+from convexsv.solving.structured.tall.maps import AffineMap, Image, gathered, layout_of
 from convexsv.solving.structured.tall.multipliers import by_source
 from convexsv.solving.structured.tall.points import store_slacks
 from convexsv.solving.structured.tall.reading import LossRows, Piece
 from convexsv.solving.structured.tall.recognition import read
+from convexsv.solving.structured.tall.terms import OpenWalk, part_sizes
+
+_KINKED = (cp.abs, cp.maximum, cp.minimum, cp.max, cp.min, cp.norm1, cp.norm_inf, HuberAtom)
+_MOST_ROW_SUMS = 8
+
+
+@dataclass(frozen=True)
+class Centre:
+    """A term ½ΣPₖ(θₖ − μₖ)²."""
+
+    P: Array
+    mu: Array
+
+
+@dataclass
+class Quadratic:
+    """½ΣPₖθₖ² + pᵀθ + constant, and squared losses for the squares that mix entries of θ."""
+
+    P: Array
+    p: Array
+    constant: float = 0.0
+    centres: list[Centre] = field(default_factory=list)
+    rows: list[LossRows] = field(default_factory=list)
+
+    def add(self, P: Array, p: Array, constant: float) -> None:
+        self.P, self.p, self.constant = self.P + P, self.p + p, self.constant + float(constant)
+        if p.any():
+            self.centres.append(Centre(P, -p / np.where(P, P, 1.0)))
+
+    def add_half_square(self, term: Affine, layout: Layout) -> None:
+        Z, offset = layout.coefficients(term), spread(term.constant, term.size)
+        if np.count_nonzero(Z, axis=0).max() <= 1:
+            self.add(np.sum(Z**2, axis=1), Z @ offset, float(offset @ offset) / 2)
+        else:
+            self.rows.append(LossRows(Piece(term), -np.inf, np.inf, 1.0))
+
+
+class _RowWalk(OpenWalk):
+    """No conic solver takes a rest here, so a loss counts as long even if it has a single row."""
+
+    def __init__(self, limit: int, wide: Sequence[int]) -> None:
+        super().__init__(max([limit, *wide]))
+        self._is_many = lambda size: size > limit and size not in wide
+        self.row_sums: list[tuple[Matrix, Matrix]] = []  # the first few: weights, and their matrix
+
+    def _counts_as_long(self, term: Any) -> bool:
+        if type(term) in EQUALITIES:  # which either defines a slack, or is rows as it stands
+            return any(map(self.is_long, term.variables()))
+        nodes = children_first(term.args if isinstance(term, cp.Constraint) else [term])
+        return any(map(self._is_many, part_sizes(term))) or any(type(n) in _KINKED for n in nodes)
+
+    def _row_sums(self, weights: Matrix, image: Image) -> Affine:
+        if weights.shape[0] == image.copies == 1 and len(self.row_sums) < _MOST_ROW_SUMS:
+            self.row_sums.append((weights, image.matrix))
+        return super()._row_sums(weights, image)
 
 
 class Primal:
-    def __init__(self, problem: cp.Problem, limit: int) -> None:
-        """Terms of over `limit` entries must be losses on rows. Raises Obstacle or Unrecognised."""
-        self.problem, self.reading = problem, read(problem, limit)
-        self.variables = {n: v for n, v in by_name(problem).items() if v.size <= limit}
-        self.layout, self._walk = Layout([*self.variables.values(), *self.reading.levels]), Walk()
-        if any(block.smooth for block in self.reading.blocks):
+    def __init__(self, problem: cp.Problem, limit: int, wide: Sequence[int] = ()) -> None:
+        """Terms of over `limit` entries must be losses on rows. Raises Obstacle or Unrecognised.
+
+        Those whose size is among the `wide` ones stand for vectors, and are short all the same.
+        """
+        self.problem, self.walk = problem, _RowWalk(limit, wide)
+        self.reading = reading = read(problem, self.walk)
+        self.variables = {n: v for n, v in by_name(problem).items() if not self.walk.is_long(v)}
+        self.layout = Layout([*self.variables.values(), *reading.levels])
+        if any(block.smooth for block in reading.blocks):
             raise Unrecognised("it has a logistic, exp or log loss")
-        self.blocks = [*self.reading.blocks, *self._short_constraints()]
+        objective = self._quadratic(list(reading.weights.values()))
+        self.P, self.p, self.centres = objective.P, objective.p, objective.centres
+        self.constant = reading.constant + objective.constant
+        self.blocks = [*reading.blocks, *objective.rows, *self._short_constraints()]
         affines = [block.residual.affine for block in self.blocks]
         ends = np.cumsum([0, *(affine.size for affine in affines)]).tolist()
         self.spans = [slice(*pair) for pair in pairwise(ends)]
-        self.first_short = ends[len(self.reading.blocks)]
+        self.first_short = ends[len(reading.blocks) + len(objective.rows)]
 
         # A row may also hold squares of θ, as a distance does.
         atoms = [leaf for leaf in layout_of(affines).leaves if type(leaf) is not cp.Variable]
         layout = Layout([*self.layout.leaves, *atoms])
         require(affines and ends[-1] * layout.size <= MAX_NEW_ENTRIES)
-        maps = [AffineMap(affine, layout) for affine in affines]
-        whole = np.concatenate([each.gather(np.arange(each.count)) for each in maps])
-        self.M, self.squares = whole[:, : self.layout.size], whole[:, self.layout.size :]
+        self._maps = [AffineMap(affine, layout) for affine in affines]
         self.curvatures = [self._curvature(atom) for atom in atoms]
-        self.h = self._joined([each.constant for each in maps])
+        self.h = self._joined([each.constant for each in self._maps])
         self.lower, self.upper, self.softness = (
             self._joined([getattr(block, name) for block in self.blocks])
             for name in ("lower", "upper", "softness")
         )
-        self.P, self.p, constant = self._quadratic(list(self.reading.weights.values()))
-        self.constant = self.reading.constant + constant
-        require(np.isfinite(whole.sum() + self.h.sum() + self.P @ self.p + self.constant))
+        require(np.isfinite(self.h.sum() + self.P @ self.p + self.constant))
+
+    @cached_property
+    def _whole(self) -> Array:
+        whole = np.concatenate([each.gather(np.arange(each.count)) for each in self._maps])
+        require(np.isfinite(whole.sum()))
+        return whole
+
+    @property
+    def M(self) -> Array:
+        return self._whole[:, : self.layout.size]
+
+    @property
+    def squares(self) -> Array:
+        """Each row's load on each of the `curvatures`."""
+        return self._whole[:, self.layout.size :]
+
+    def rows_at(self, chosen: Indices) -> Array:
+        """Of M, which goes on with p and then with the centres' μ. The positions must rise."""
+        maps, count = zip(self.spans, self._maps, strict=True), len(self.h)
+        rows = gathered(maps, chosen, self._maps[0].width)[:, : self.layout.size]
+        further = np.array([self.p, *(centre.mu for centre in self.centres)])
+        return np.vstack([rows, further[chosen[chosen >= count] - count]])
 
     def _short_constraints(self) -> list[LossRows]:
         constraints = list(self.reading.constraints)
@@ -68,12 +152,14 @@ class Primal:
             if attributes := attributes_of(variable):
                 require(attributes <= {"nonneg", "nonpos", "bounds"})
                 constraints += variable.domain
-        return [
-            LossRows(
-                Piece(each.expr, (Pick(each.source),)), -np.inf if each.is_equality else 0.0, np.inf
-            )
-            for each in (Linear.read(constraint, self._walk) for constraint in constraints)
-        ]
+        return [self._linear(constraint) for constraint in constraints]
+
+    def _linear(self, constraint: cp.Constraint) -> LossRows:
+        require(type(constraint) in (*EQUALITIES, *INEQUALITIES))
+        affine = self.walk.read(*paired(constraint))
+        require(affine.leaves() and all(type(x) in (cp.Variable, Image) for x in affine.leaves()))
+        lower = -np.inf if type(constraint) in EQUALITIES else 0.0
+        return LossRows(Piece(affine, (Pick(constraint),)), lower, np.inf)
 
     def _joined(self, parts: list[Any]) -> Array:
         joined = np.empty(self.spans[-1].stop)
@@ -81,32 +167,27 @@ class Primal:
             joined[span] = part
         return joined
 
-    def _quadratic(self, terms: list[tuple[Any, Array]]) -> tuple[Array, Array, float]:
-        """P, p and the constant of a weighted sum of variables and atoms."""
+    def _quadratic(self, terms: list[tuple[Any, Array]]) -> Quadratic:
+        """A weighted sum of variables and atoms."""
         layout = self.layout
-        squares = Squares(layout, np.zeros(layout.size), self._walk)
+        total = Quadratic(np.zeros(layout.size), np.zeros(layout.size))
         for leaf, weights in terms:
             if type(leaf) is cp.Variable:
-                squares.q[layout.span(leaf)] -= weights
+                total.p[layout.span(leaf)] += weights
             elif weights.any():
+                squares = Squares(layout, np.zeros(layout.size), self.walk)
                 squares.add(leaf, weights)
-        P, p = np.zeros(layout.size) if squares.d is None else squares.d, -squares.q
-        constant: Any = squares.constant
-        for term in squares.terms:
-            Z, offset = layout.coefficients(term), spread(term.constant, term.size)
-            require(np.count_nonzero(Z, axis=0).max() <= 1)
-            P, p, constant = (
-                P + np.sum(Z**2, axis=1),
-                p + Z @ offset,
-                constant + offset @ offset / 2,
-            )
-        return P, p, float(constant)
+                if squares.d is not None:
+                    total.add(squares.d, -squares.q, squares.constant)
+                for term in squares.all_terms():
+                    total.add_half_square(term, layout)
+        return total
 
     def _curvature(self, atom: Any) -> Array:
         require(atom.size == 1)
-        P, p, constant = self._quadratic([(atom, np.ones(1))])
-        require(not p.any() and not constant)
-        return P
+        found = self._quadratic([(atom, np.ones(1))])
+        require(not (found.p.any() or found.constant or found.rows))
+        return found.P
 
     def multipliers(self, a: Array) -> list[tuple[Any, Array]]:
         return by_source(self.reading, self.blocks, self.spans, a)

@@ -13,6 +13,13 @@ from convexsv.backends.compiling import compiled
 from convexsv.kernels.gram import Gram
 from convexsv.solving.structured.kernel import smo
 from convexsv.solving.structured.kernel.block import Box
+from convexsv.solving.structured.kernel.combinations import (
+    Block,
+    Border,
+    Combinations,
+    LongRows,
+    OneEach,
+)
 from convexsv.solving.structured.polytope import Polytope
 
 
@@ -20,17 +27,18 @@ from convexsv.solving.structured.polytope import Polytope
 class KernelQP:
     """min ½‖w‖² + ½‖Zᵀx‖² + ½Σdⱼxⱼ² − qᵀx over a polytope. G is minus its gradient.
 
-    w = Σ cᵢφ(xᵢ), where cᵢ is an offset plus the entries of x that belong to sample i.
+    w = Σ cᵢφ(xᵢ), where c = Bᵀx + offsets. What `long` rows add to w is held apart from c.
     """
 
-    samples: Indices  # of each entry; m for one that has none
+    B: Combinations
     offsets: Array | None
     Z: Array | None
     d: Array | None
     q: Array
     feasible: Polytope
     group: Indices | None  # if each equality is a plain sum of its own entries: that of each entry
-    m: int
+    long: LongRows | None = None  # which are zero in B
+    border: Border | None = None  # those, once the kernel is known
     K_fixed: Array | None = None  # K times the part of c that no entry moves, once that is known
 
     @cached_property
@@ -41,7 +49,8 @@ class KernelQP:
     @cached_property
     def is_plain(self) -> bool:
         """Whether its matrix is K itself."""
-        in_order = len(self.q) == self.m and np.array_equal(self.samples, np.arange(self.m))
+        m = self.B.m
+        in_order = len(self.q) == m and self.B.equals(OneEach(np.arange(m), m))
         return in_order and self.Z is None and self.d is None
 
     @cached_property
@@ -57,33 +66,40 @@ class KernelQP:
         return bool(self.is_unbounded.any())
 
     def has_samples_of(self, other: "KernelQP") -> bool:
-        are_plain = self.is_plain and other.is_plain
-        return are_plain or np.array_equal(self.samples, other.samples)
+        return (self.is_plain and other.is_plain) or self.B.equals(other.B)
 
     def has_matrix_of(self, other: "KernelQP") -> bool:
         """Entries with no bounds count too, since they are eliminated from it."""
         if self is other or all(p.is_plain and not p.has_unbounded for p in (self, other)):
             return True
-        mine, theirs = ((p.samples, p.Z, p.d, p.group, p.is_unbounded) for p in (self, other))
-        return all(map(np.array_equal, mine, theirs))  # type: ignore[arg-type]
-
-    def by_sample(self, x: Array, chosen: Indices | slice = slice(None)) -> Array:
-        """The sum, for each sample, of these entries."""
-        return np.bincount(self.samples[chosen], x, self.m + 1)[:-1].astype(float, copy=False)
+        mine, theirs = (
+            (p.Z, p.d, p.group, p.is_unbounded, p.border and p.border.H) for p in (self, other)
+        )
+        return self.B.equals(other.B) and all(map(np.array_equal, mine, theirs))  # type: ignore[arg-type]
 
     def coefficients(self, x: Array) -> Array:
-        c = x.copy() if self.is_plain else self.by_sample(x)
+        c = x.copy() if self.is_plain else self.B.sums(x)
         return c if self.offsets is None else c + self.offsets
 
-    def with_fixed_part(self, gram: Gram) -> Self:
-        """Samples with an offset and no entry, as in a class's mean, add the same to every Kc."""
+    def sizes(self, x: Array, c: Array) -> Array:
+        """c, or with a border the magnitudes of both parts of w, which may cancel."""
+        return abs(c) + abs(x[self.border.entries]) @ abs(self.border.D) if self.border else c
+
+    def on(self, gram: Gram) -> Self:
+        """With the kernel sums that are needed only once."""
+        qp = self
+        if self.long:
+            border, q = self.long.on(gram, self.B), self.q.copy()
+            q[border.entries] -= 0.0 if self.offsets is None else border.DK @ self.offsets
+            qp = replace(self, q=q, border=border)
+        # Samples with an offset and no entry, as in a class's mean, add the same to every Kc.
         if self.offsets is None or not (fixed := self.offsets * ~self._has_entry).any():
-            return self
-        return replace(self, K_fixed=gram.times(fixed)[0])
+            return qp
+        return replace(qp, K_fixed=gram.times(fixed)[0])
 
     @cached_property
     def _has_entry(self) -> Mask:
-        return np.bincount(self.samples, minlength=self.m + 1)[:-1] > 0
+        return self.B.magnitudes.sums(np.ones(len(self.q))) > 0
 
     def moving(self, c: Array) -> Array:
         """The part of c that `K_fixed` does not cover."""
@@ -92,33 +108,28 @@ class KernelQP:
     def plus_fixed(self, K_moving: Array) -> Array:
         return K_moving if self.K_fixed is None else K_moving + self.K_fixed
 
-    def by_entry(self, f: Array) -> Array:
-        return f if self.is_plain else np.append(f, 0.0)[self.samples]
-
     def beside_kernel(self, x: Array) -> Array | float:
         """The rest of the matrix, times x."""
-        product = 0.0 if self.d is None else self.d * x
+        product: Array | float = 0.0 if self.d is None else self.d * x
+        product = product + self.border.times(x) if self.border else product
         return product if self.Z is None else product + self.Z @ (x @ self.Z)
 
     def descent(self, x: Array, Kc: Array) -> Array:
-        G = self.q - self.by_entry(Kc)
-        return np.asarray(G if self.is_plain else G - self.beside_kernel(x))
+        return self.q - Kc if self.is_plain else self.q - self.B.times(Kc) - self.beside_kernel(x)
 
-    def completed(self, K: Array, rows: Indices, columns: Indices) -> Array:
-        """A block of the matrix, from the kernel's values there, which it overwrites."""
+    def block(self, kernel: Block, rows: Indices, columns: Indices) -> Array:
+        """Of the matrix, from blocks of the kernel's, which it overwrites."""
         if self.is_plain:
-            return K
-        K[self.samples[rows] == self.m], K[:, self.samples[columns] == self.m] = 0.0, 0.0
+            return kernel(rows, columns)
+        K = self.B.block(kernel, rows, columns)
+        if self.border:
+            self.border.fill(K, rows, columns)
         if self.Z is not None:  # in place, since a second block would take longer to allocate
             K = blas.dgemm(1.0, self.Z[columns], self.Z[rows].T, 1.0, K.T, overwrite_c=True).T
         if self.d is not None:
             both, i, j = np.intersect1d(rows, columns, assume_unique=True, return_indices=True)
             K[i, j] += self.d[both]
         return K
-
-    def samples_at(self, chosen: Indices) -> Indices:
-        """Any sample will do for an entry that has none."""
-        return np.minimum(self.samples[chosen], self.m - 1)
 
 
 @dataclass(frozen=True)
@@ -145,7 +156,8 @@ def certificate(
     well on the right side of the margin: such a sample adds nothing to either bound.
     """
     c, feasible = qp.coefficients(x), qp.feasible
-    Kc, errors = gram.times(qp.moving(c), exact or qp.K_fixed is not None)
+    exact = exact or qp.K_fixed is not None or bool(qp.long) or not isinstance(qp.B, OneEach)
+    Kc, errors = gram.times(qp.moving(c), exact)
     Kc = qp.plus_fixed(Kc)
     while True:
         G = qp.descent(x, Kc)
@@ -157,8 +169,8 @@ def certificate(
             np.where(x < feasible.upper, slopes, -np.inf),
             np.where(x > feasible.lower, -slopes, -np.inf),
         )
-        is_close = pressure > -2 * qp.by_entry(errors)
-        if not len(close := np.flatnonzero(qp.by_sample(1.0 * is_close) * errors)):
+        is_close = pressure > -2 * qp.B.times(errors)
+        if not len(close := np.flatnonzero(qp.B.sums(1.0 * is_close) * errors)):
             break
         Kc[close], errors[close] = gram.expansion(c).at(gram.rows, close), 0.0
 
@@ -166,14 +178,15 @@ def certificate(
     gap, unbounded_slope, reach, is_inside = _gap(
         slopes, x, feasible.lower, feasible.upper, d, step
     )
-    price = 0.0
+    price, sizes = 0.0, qp.sizes(x, c)
     if unbounded_slope:  # a hard constraint is broken, which only rounding can excuse
-        allowed = max(1e-9 * max(abs(qp.q).max(), abs(Kc).max()), 4 * gram.rounding(c))
+        allowed = max(1e-9 * max(abs(qp.q).max(), abs(Kc).max()), 4 * gram.rounding(sizes))
         price = unbounded_slope * reach
         gap += price if unbounded_slope <= allowed else math.inf
     value = c.dot(Kc) / 2 + x.dot(qp.beside_kernel(x) / 2 - qp.q)
     residual = feasible.residual(x)
-    rounding = _rounding(c, gram.roots, gram.kernel.precision, x, qp.q) + abs(best.dot(residual))
+    rounding = _rounding(sizes, gram.roots, gram.kernel.precision, x, qp.q)
+    rounding += abs(best.dot(residual))
     is_feasible = is_inside and math.isfinite(value) and all(abs(residual) <= feasible.rounding(x))
     gap = math.inf if math.isnan(gap) else max(gap, 0.0)
     value = float(value) if is_feasible else math.inf

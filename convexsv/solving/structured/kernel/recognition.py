@@ -1,34 +1,43 @@
 """A model that sees its samples only through their norms and their products with a few vectors."""
 
-from collections.abc import Iterator
+import time
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, partial
 
 import cvxpy as cp
 import numpy as np
 
-from convexsv.arrays import Array, Mask, Named, rows_at
+from convexsv.arrays import Array, Mask, Named
+from convexsv.backends.stopping import Overdue
 from convexsv.certificates.pair import Pair, pair_of
 from convexsv.cvxpy_tree.distances import with_expanded_distances
 from convexsv.errors import InputError
+from convexsv.kernels.gram import Gram
 from convexsv.model.arguments import SAMPLES
 from convexsv.model.formulation import Formulation
 from convexsv.solving.solver import Refusal
-from convexsv.solving.structured.kernel.parts import Part, Vector
+from convexsv.solving.structured.kernel.parts import Part
 from convexsv.solving.structured.kernel.primal import Primal
 from convexsv.solving.structured.kernel.stand_in import STRETCH, StandIn
+from convexsv.solving.structured.kernel.vectors import Tracer
 from convexsv.solving.structured.recognition.affine import Unrecognised, require
 from convexsv.solving.structured.tall.terms import Obstacle
 
 # The most entries of a variable that all the rows share, such as a plane in further data.
 _LONGEST_SHARED = 200
 _NO_LOSS = "is not a hinge, squared or Huber loss, nor a linear constraint, on each sample"
-_OTHER_SHAPE = "it was not recognised as a multiple of ‖w‖² plus terms in one sample each"
+_OTHER_SHAPE = (
+    "it was not recognised as a multiple of ‖w‖² plus losses on samples, "
+    "or on combinations of samples that are nearly all short"
+)
 OTHER_USES = Refusal("it uses more of the samples than their norms and their products with w")
 
 
-def read(formulation: Formulation, arguments: Named, diagonal: Array) -> "KernelModel | Refusal":
-    """`arguments` are checked, and lack X. `diagonal` is k(x, x) for each sample."""
+def read(
+    formulation: Formulation, arguments: Named, diagonal: Array, deadline: float
+) -> "KernelModel | Refusal":
+    """`arguments` are checked, and lack X. `diagonal` holds each k(x, x). It may be Overdue."""
     stand_in = StandIn(diagonal, arguments)
     pair = pair_of(formulation, arguments | {SAMPLES.name: stand_in.X})
     cause = _OTHER_SHAPE
@@ -37,7 +46,7 @@ def read(formulation: Formulation, arguments: Named, diagonal: Array) -> "Kernel
             limit = stand_in.width + 1
             while limit <= _LONGEST_SHARED:
                 try:
-                    return KernelModel(pair, stand_in, limit, expands)
+                    return KernelModel(pair, stand_in, limit, expands, deadline)
                 except Obstacle as obstacle:
                     if not limit < obstacle.size < len(diagonal):
                         cause = f"{obstacle.what} {_NO_LOSS}"
@@ -52,12 +61,14 @@ def read(formulation: Formulation, arguments: Named, diagonal: Array) -> "Kernel
 class KernelModel:
     """It was read on a stand-in, so it serves every kernel with the same k(x, x)."""
 
-    def __init__(self, pair: Pair, stand_in: StandIn, limit: int, expands: bool) -> None:
+    def __init__(
+        self, pair: Pair, stand_in: StandIn, limit: int, expands: bool, deadline: float
+    ) -> None:
         self.pair, self.stand_in, self._limit, self._expands = pair, stand_in, limit, expands
         self.primal = primal = self._primal(pair.primal)
-        found = (self._vector(name, variable) for name, variable in primal.variables.items())
-        self.vectors = [vector for vector in found if vector]
+        self.vectors = Tracer(primal, stand_in, partial(self._on_probe, deadline)).vectors()
         require(self.vectors)
+        self.constant = float(self._constants(primal, stand_in.X)[-1])
         self.is_scalar = np.ones(primal.layout.size, dtype=bool)
         for vector in self.vectors:
             self.is_scalar[vector.columns] = False
@@ -69,30 +80,24 @@ class KernelModel:
         # Whether the model is known to be the same on other samples with these norms.
         self.is_confirmed = pair.is_proved
 
-    def _primal(self, problem: cp.Problem) -> Primal:
-        return Primal(with_expanded_distances(problem) if self._expands else problem, self._limit)
+    def _primal(self, problem: cp.Problem, wide: Sequence[int] = ()) -> Primal:
+        expanded = with_expanded_distances(problem) if self._expands else problem
+        return Primal(expanded, self._limit, wide)
 
-    def _vector(self, name: str, variable: cp.Variable) -> Vector | None:
-        primal, stand_in = self.primal, self.stand_in
-        spare, start = variable.size - stand_in.width, primal.layout.span(variable).start
-        for before in range(spare + 1) if spare < 2 else ():
-            columns = slice(start + before, start + before + stand_in.width)
-            if (rows := primal.M[:, columns]).any():
-                with suppress(Unrecognised):
-                    samples, shares = stand_in.traced(rows)
-                    pull = primal.p[columns]
-                    offsets, error = self._offsets(pull) if pull.any() else (None, 0.0)
-                    return Vector(name, before, columns, samples, shares, offsets, error)
-        return None
+    def _on_probe(self, deadline: float, X: Array, wide: Sequence[int]) -> Primal:
+        if time.monotonic() > deadline:
+            raise Overdue
+        with suppress(InputError, Obstacle):
+            return self._primal(self._pair_on(X).primal, wide)
+        raise Unrecognised
 
-    def _offsets(self, pull: Array) -> tuple[Array, float]:
-        seen = (self.stand_in.weights_in(*each) for each in self.primal.reading.row_sums)
-        return self.stand_in.combination(pull, [c for c in seen if c is not None])
+    def _pair_on(self, X: Array) -> Pair:
+        return pair_of(self.pair.model, self.pair.given | {SAMPLES.name: X})
 
     def _parts(self, is_kept: Mask) -> list[Part]:
-        primal, m, scalars = self.primal, len(self.stand_in.X), np.flatnonzero(self.is_scalar)
+        primal, scalars = self.primal, np.flatnonzero(self.is_scalar)
         if len(self.vectors) == 1:
-            return [Part(primal, self.vectors[0], np.flatnonzero(is_kept), scalars, m)]
+            return [Part(primal, self.vectors[0], np.flatnonzero(is_kept), scalars)]
         rows = np.array([vector.shares != 0 for vector in self.vectors])
         reads = primal.M[:, scalars] != 0
         # A row of scalars alone goes with the vector whose rows read them.
@@ -100,7 +105,7 @@ class KernelModel:
         holds = rows @ reads
         require((rows.sum(axis=0) == is_kept).all() and (holds.sum(axis=0) == 1).all())
         return [
-            Part(primal, vector, np.flatnonzero(own), scalars[held], m)
+            Part(primal, vector, np.flatnonzero(own), scalars[held])
             for vector, own, held in zip(self.vectors, rows, holds, strict=True)
         ]
 
@@ -127,8 +132,8 @@ class KernelModel:
         It is not if the model uses them in another way too, as one does that weighs each sample by
         its distance from a mean.
         """
-        other = self._alike(pair)
-        return other if other and self._has_constants(_constants(other)) else None
+        other, X = self._alike(pair), pair.given[SAMPLES.name]
+        return other if other and self._has_constants(self._constants(other, X)) else None
 
     def ignores_distances(self) -> bool:
         """Whether the model is also the same on tightly clustered samples, and on far ones.
@@ -136,41 +141,58 @@ class KernelModel:
         A weight that is clipped, counts neighbours or marks outliers can be constant on the
         stand-in and in the solution's span, though not in the feature space. It varies on these.
         """
-        model, given = self.pair.model, self.pair.given
-        near, far = (
-            self._alike(pair_of(model, given | {SAMPLES.name: X})) for X in self.stand_in.extremes()
-        )
-        if not (near and far):
-            return False
+        constants = []
+        for X in self.stand_in.extremes():
+            if not (other := self._alike(self._pair_on(X))):
+                return False
+            constants.append(self._constants(other, X))
         # The constants may hold the squared norms, which lie this far from one to the other.
-        low, high, share = _constants(near), _constants(far), 1 / (STRETCH**2 + 1)
+        (low, high), share = constants, 1 / (STRETCH**2 + 1)
         return self._has_constants(low + share * (high - low))
 
+    def _constants(self, primal: Primal, X: Array) -> Array:
+        """Those of the rows, and that of the objective but for the centres' part."""
+        return np.append(primal.h, primal.constant - self.of_centres(X))
+
+    def of_centres(self, samples: Array | Gram) -> float:
+        """What the terms ½P‖w − centre‖² are at w = 0, on these samples."""
+
+        def square(c: Array) -> float:
+            if isinstance(samples, Gram):
+                return float(c @ samples.times(c, exact=False)[0])
+            return float(np.sum((c @ samples) ** 2))
+
+        return sum(P * square(c) / 2 for vector in self.vectors for P, c in vector.centres)
+
     def _has_constants(self, constants: Array) -> bool:
-        return _agree(constants, _constants(self.primal), abs(self.primal.h).max())
+        size = max(abs(self.primal.h).max(), abs(self.primal.constant - self.constant))
+        return _agree(constants, self._constants(self.primal, self.stand_in.X), size)
 
     def _alike(self, pair: Pair) -> Primal | None:
         """The primal of a pair with other samples, if only its constants may differ."""
         X, mine = pair.given[SAMPLES.name], self.primal
         with suppress(InputError, Obstacle, Unrecognised), np.errstate(all="ignore"):
-            other, rows = self._primal(pair.primal), np.vstack([X, np.zeros(X.shape[1])])
+            other = self._primal(pair.primal)
             require(list(other.variables) == list(mine.variables))
-            M = self.with_vectors(
-                mine.M, [v.shares[:, None] * rows_at(rows, v.samples) for v in self.vectors]
-            )
+            M = self.with_vectors(mine.M, [v.shares[:, None] * v.B.times(X) for v in self.vectors])
+            if not _agree(other.M, M):  # as where samples cancel
+                terms = [
+                    abs(v.shares[:, None]) * v.B.magnitudes.times(abs(X)) for v in self.vectors
+                ]
+                require(_agree(other.M, M, self.with_vectors(abs(mine.M), terms)))
             P = self.with_vectors(
                 mine.P, [mine.P[v.columns][:1].repeat(X.shape[1]) for v in self.vectors]
             )
             offsets = [0 * X[:, 0] if v.offsets is None else v.offsets for v in self.vectors]
             p = self.with_vectors(mine.p, [each @ X for each in offsets])
             sizes = self.with_vectors(abs(mine.p), [abs(each) @ abs(X) for each in offsets])
-            require(_agree(other.M, M) and _agree(other.P, P) and _agree(other.p, p, sizes))
+            require(_agree(other.P, P) and _agree(other.p, p, sizes))
             names = ("squares", "lower", "upper", "softness")
             require(all(_agree(getattr(other, name), getattr(mine, name)) for name in names))
             return other
         return None
 
-    def with_vectors(self, theta: Array, vectors: list[Array]) -> Array:
+    def with_vectors(self, theta: Array, vectors: Sequence[Array]) -> Array:
         """θ, or rows like it, with each vector's entries replaced by these, however many."""
         pieces, start = [], 0
         for vector, entries in zip(self.vectors, vectors, strict=True):
@@ -188,10 +210,6 @@ class KernelModel:
             point[name] = theta[start : start + size].reshape(shape, order="F")[()]
             start += size
         return point
-
-
-def _constants(primal: Primal) -> Array:
-    return np.append(primal.h, primal.constant)
 
 
 def _agree(a: Array, b: Array, size: Array | float | None = None) -> bool:

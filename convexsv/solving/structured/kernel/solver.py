@@ -27,6 +27,7 @@ from convexsv.model.geometry import SphereGeometry
 from convexsv.solving.budget import Budget
 from convexsv.solving.search import Search, search
 from convexsv.solving.structured.kernel import equalities
+from convexsv.solving.structured.kernel.combinations import Several
 from convexsv.solving.structured.kernel.decomposition import Workspace
 from convexsv.solving.structured.kernel.parts import Part
 from convexsv.solving.structured.kernel.primal import Primal
@@ -89,7 +90,7 @@ class InSpan:
     def is_supported(self) -> Mask:
         """Whether each sample has a multiplier that is not zero."""
         both = zip(self.parts, self.found, strict=True)
-        return np.asarray(sum(part.qp.by_sample(abs(found.x)) for part, found in both) > 0)
+        return np.asarray(sum(part.qp.B.magnitudes.sums(abs(found.x)) for part, found in both) > 0)
 
     @property
     def multipliers(self) -> Array:
@@ -113,15 +114,19 @@ class InSpan:
         """What the upper bound adds to the objective for the rounding in hard constraints."""
         return sum(part.c * found.price for part, found in zip(self.parts, self.found, strict=True))
 
-    def dual_value(self, costs: list[float]) -> float:
+    @cached_property
+    def of_centres(self) -> float:
+        return self.model.of_centres(self.gram)
+
+    def dual_value(self, costs: list[float], of_centres: float) -> float:
         """Of the model as a minimisation, from the values of its parts' QPs."""
         both = zip(self.parts, costs, strict=True)
-        return self.model.primal.constant - sum(p.c * (cost + p.constant) for p, cost in both)
+        return self.model.constant + of_centres - sum(p.c * (v + p.constant) for p, v in both)
 
     def value_on(self, X: Array) -> float:
         """That of the dual at these multipliers, on other samples, in the model's own sense."""
         costs = [f.value + float(np.sum((f.c @ X) ** 2) - f.c @ f.Kc) / 2 for f in self.found]
-        return self.model.pair.sense * self.dual_value(costs)
+        return self.model.pair.sense * self.dual_value(costs, self.model.of_centres(X))
 
 
 class KernelSolver:
@@ -155,15 +160,17 @@ class KernelSolver:
         if not model.is_confirmed:
             if solved.primal is None:
                 raise SolverUnavailableError(OTHER_USES.reason)
-            error = abs(sense * objective_value(solved.primal.problem) + solved.price - upper)
+            on_span = sense * objective_value(solved.primal.problem) - model.of_centres(solved.Z)
+            error = abs(on_span + solved.of_centres + solved.price - upper)
             model.is_confirmed = error <= 0.01 * budget.tol * abs(upper) + 4 * rounding
             upper = upper if model.is_confirmed else math.inf
         upper += self._loss_rounding(solved) if upper - lower > _FAR * abs(lower) else 0.0
         attained = Bound(sense * lower, residual=0.0, zero=ZERO_ROUNDINGS * rounding)
         shape = attained, sense * upper
         yield Candidate(pair, "dual", on_shape=shape, has_problems=False, rounding=rounding)
-        # The model's own rules may know a better point, as for a hard margin.
-        if pair.is_proved or solved.primal:
+        # The model's own rules may know a better point, as for a hard margin. But in the span a
+        # centre has another length, and so the objective another value.
+        if not any(v.centres for v in model.vectors) and (pair.is_proved or solved.primal):
             point = solved.point if pair.is_proved else values(solved.pair.primal)
             point = {v.name: point[v.name] for v in model.vectors} if pair.is_proved else point
             better = Candidate(solved.pair, "primal", point, bounds=("primal",), rounding=rounding)
@@ -195,19 +202,31 @@ class KernelSolver:
 
     def _bounds(self, solved: InSpan) -> tuple[float, float, float]:
         """On the minimum, and their rounding."""
-        gram, lower = self.gram, solved.dual_value([found.value for found in solved.found])
+        gram, costs = self.gram, [found.value for found in solved.found]
+        lower = solved.dual_value(costs, solved.of_centres)
         gap = rounding = blur = 0.0
         for part, found in zip(solved.parts, solved.found, strict=True):
             gap, rounding = gap + part.c * found.gap, rounding + part.c * found.rounding
             if gram.noise:  # how far cᵀKc may be from that of the matrix of which K is a rounding
                 blur += part.c * gram.noise * float(found.c**2 @ gram.diagonal)
-            if (offsets := part.vector.offsets) is not None:
-                length = math.sqrt(abs(found.c @ found.Kc))
-                rounding += part.vector.error * float(abs(offsets) @ gram.roots) * length
+            rounding += self._weight_rounding(part, found)
         rounding += 2 * EPS * (abs(self.model.primal.constant) + abs(lower))
         # A kernel of few digits is taken as it is, unless the optimum rests on its errors.
         rounding += blur if blur > BLUR * abs(lower) else 0.0
         return lower, lower + gap if solved.meets_constraints else math.inf, float(rounding)
+
+    def _weight_rounding(self, part: Part, found: Certified) -> float:
+        """What the errors in the weights of combinations of samples can add to the value."""
+        vector, roots = part.vector, self.gram.roots
+        if not vector.error:
+            return 0.0
+        sizes = np.zeros(len(roots)) if vector.offsets is None else abs(vector.offsets)
+        if isinstance(vector.B, Several):
+            sizes = sizes + part.c * vector.B.at(part.rows).magnitudes.sums(abs(found.x))
+        length = math.sqrt(abs(found.c @ found.Kc))
+        of_centres = sum(P * float(abs(c) @ roots) ** 2 for P, c in vector.centres)
+        precision = vector.error + self.gram.kernel.precision
+        return vector.error * float(sizes @ roots) * length + precision * of_centres
 
     def _loss_rounding(self, solved: InSpan) -> float:
         """What the errors in the samples' products with w can add to their losses."""
@@ -217,7 +236,7 @@ class KernelSolver:
             # An error may carry a sample across its kink, so the steepest slope counts.
             room = np.maximum(part.qp.feasible.upper - found.x, found.x - part.qp.feasible.lower)
             steepest = np.where(np.isinf(room), abs(found.step), room)
-            total += part.c * float(part.qp.by_sample(steepest) @ errors)
+            total += part.c * float(part.vector.B.at(part.rows).magnitudes.sums(steepest) @ errors)
         return total
 
 

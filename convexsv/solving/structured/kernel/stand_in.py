@@ -13,6 +13,7 @@ from convexsv.arrays import (
     EPS,
     Array,
     Indices,
+    Mask,
     Matrix,
     Named,
     dense,
@@ -54,25 +55,21 @@ class StandIn:
         )
         return near, far
 
-    def traced(self, rows: Array) -> tuple[Indices, Array]:
-        """i and s such that each row is s times sample i. For a row of zeros i is m."""
-        m, first = len(self.X), rows[:, 0]
-        places = np.where(first, (rows[:, 1] / first - 1) * m + 0.5, 0.0)
-        require(places.min() >= 0 and places.max() < m)
-        samples = places.astype(np.intp)
-        own = rows_at(self.X, samples)
-        shares = first / own[:, 0]
-        require((abs(rows - shares[:, None] * own) <= 64 * EPS * abs(first)[:, None]).all())
-        largest = abs(shares).max()  # and those that differ from it only by the rounding above
+    def traced(self, rows: Array) -> tuple[Indices, Array, Mask]:
+        """i and s such that a row is s times sample i, and whether it is. For zeros i is m."""
+        samples, shares, is_traced = multiples(self.X, rows)
+        shares *= is_traced
+        largest = abs(shares).max()  # and those that differ from it only by rounding
         shares = np.where(abs(shares) >= (1 - 8 * EPS) * largest, np.sign(shares) * largest, shares)
-        return np.where(first, samples, m), shares
+        return np.where(shares, samples, len(self.X)), shares, is_traced
 
     def combination(self, vector: Array, seen: list[Array]) -> tuple[Array, float]:
         """c with Xᵀc = vector, and its relative error.
 
         It is sought among sums and means over classes, and the weights `seen` in the model.
         """
-        for patterns in [seen, [*seen, *self._patterns]] if seen else []:
+        alone = [[each] for each in seen if len(seen) > 1]
+        for patterns in [*alone, seen, [*seen, *self._patterns]] if seen else []:
             # With as many patterns as columns, any vector would be met.
             if np.linalg.matrix_rank([each / abs(each).max() for each in patterns]) < self.width:
                 with suppress(Unrecognised):
@@ -83,8 +80,8 @@ class StandIn:
         """c with Xᵀc = left @ matrix, if the matrix holds multiples of samples in some columns."""
         matrix, left, m = dense(matrix), dense(left).ravel(), len(self.X)
         for start in range(matrix.shape[1] - self.width + 1):
-            with suppress(Unrecognised):
-                samples, shares = self.traced(matrix[:, start : start + self.width])
+            samples, shares, is_traced = self.traced(matrix[:, start : start + self.width])
+            if is_traced.all():
                 c = dense(np.bincount(samples, left * shares, m + 1)[:-1])
                 return c if c.any() else None
         return None
@@ -111,3 +108,17 @@ class StandIn:
                 factors.append(vector)
         patterns = [each * factor for each in classes for factor in factors]
         return [pattern for pattern in patterns if pattern.any()]
+
+
+def multiples(X: Array, rows: Array, sizes: Array | float = 0.0) -> tuple[Indices, Array, Mask]:
+    """i and s such that a row is sXᵢ, and whether it is. X is the stand-in's first columns.
+
+    A row may carry the rounding of terms of these `sizes`.
+    """
+    m, first = len(X), rows[:, 0]
+    places = (rows[:, 1] / first - 1) * m + 0.5
+    samples = np.where((places >= 0) & (places < m), places, 0.0).astype(np.intp)
+    own = rows_at(X, samples)
+    shares = first / own[:, 0]
+    errors = abs(rows - shares[:, None] * own)
+    return samples, shares, np.all(errors <= 64 * EPS * (abs(first) + sizes)[:, None], axis=1)

@@ -90,11 +90,15 @@ class Squares:
         for pick in expr.picks:
             self.layout.add(self.blur, pick, error * len(expr.picks) * diagonal * pick.weight**2)
 
-    def low_rank(self) -> tuple[Rows, Array]:
-        """Z and v. Z shares the user's matrix if that is the only one."""
+    def all_terms(self) -> list[Affine]:
+        """With the quadratic forms, which are factored now."""
         while self._forms:
             self._factor(*self._forms.pop(0))
-        size, width = self.layout.size, sum(term.size for term in self.terms)
+        return self.terms
+
+    def low_rank(self) -> tuple[Rows, Array]:
+        """Z and v. Z shares the user's matrix if that is the only one."""
+        size, width = self.layout.size, sum(term.size for term in self.all_terms())
         # Dense data are no smaller than that matrix.
         if min(size, width) ** 2 > max(MAX_ORDER**2, sum(map(_stored_entries, self.terms))):
             matrices = (product.matrix for term in self.terms for product in term.products)

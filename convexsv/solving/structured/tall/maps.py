@@ -180,6 +180,16 @@ class AffineMap:
         return np.asarray(sum(term.gather(chosen, ones) @ term.columns for term in self._terms))
 
 
+def gathered(maps: Iterable[tuple[slice, AffineMap]], chosen: Indices, width: int) -> Array:
+    """The rows at these rising positions, of maps that each take up a span of them."""
+    parts: list[Array] = [np.zeros((0, width))]
+    for span, each in maps:
+        first, last = np.searchsorted(chosen, [span.start, span.stop])
+        if first < last:
+            parts.append(each.gather(chosen[first:last] - span.start))
+    return np.vstack(parts)
+
+
 def image_of(matrix: Matrix, inner: Affine) -> Image:
     return Image(sp.csr_array(matrix) if sp.issparse(matrix) else matrix, inner)
 

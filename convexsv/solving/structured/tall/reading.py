@@ -6,7 +6,7 @@ from typing import Any
 import cvxpy as cp
 import numpy as np
 
-from convexsv.arrays import Array, Indices, Matrix
+from convexsv.arrays import Array, Indices
 from convexsv.certificates.losses import Smooth
 from convexsv.solving.structured.recognition.affine import Affine, Entries, Pick, require, select
 from convexsv.solving.structured.tall.terms import at, summed, uniform
@@ -78,8 +78,6 @@ class Reading:
     constraints: list[cp.Constraint] = field(default_factory=list)
     blocks: list[LossRows] = field(default_factory=list)
     levels: list[cp.Variable] = field(default_factory=list)  # such as the largest of many rows
-    # Weighted sums of a matrix's rows that became linear terms: the weights, and the matrix.
-    row_sums: list[tuple[Matrix, Matrix]] = field(default_factory=list)
     # The way back. These entries of a slack are the largest of these functions,
     slacks: list[tuple[cp.Variable, Indices | slice, list[Affine]]] = field(default_factory=list)
     # these constraints fall as these entries of a slack rise,

@@ -5,6 +5,7 @@ alike. What remains of each is a linear cost and some hinges, plain or squared.
 """
 
 from collections import defaultdict
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -34,6 +35,7 @@ from convexsv.solving.structured.tall.terms import (
     Obstacle,
     OpenWalk,
     at,
+    never_rises,
     uniform,
     without,
 )
@@ -51,19 +53,18 @@ _MOST_BOUNDS = 60  # of one slack variable
 _MANY_BOUNDS = f"is in over {_MOST_BOUNDS} separate constraints; write them as one vector"
 
 
-def read(problem: cp.Problem, limit: int, takes_ties: bool = False) -> Reading:
-    """Terms of over `limit` entries are long. Raises Obstacle unless all those can be read.
+def read(problem: cp.Problem, walk: OpenWalk, takes_ties: bool = False) -> Reading:
+    """The walk says which terms are long. Raises Obstacle unless all those can be read.
 
     Only with `takes_ties` are there tied blocks.
     """
     with np.errstate(all="ignore"):
-        return _Reader(problem, limit, takes_ties).run()
+        return _Reader(problem, walk, takes_ties).run()
 
 
 class _Reader:
-    def __init__(self, problem: cp.Problem, limit: int, takes_ties: bool) -> None:
-        self.problem, self.walk = problem, OpenWalk(limit)
-        self.found = Reading(limit, row_sums=self.walk.row_sums)
+    def __init__(self, problem: cp.Problem, walk: OpenWalk, takes_ties: bool) -> None:
+        self.problem, self.walk, self.found = problem, walk, Reading(walk.limit)
         self.takes_ties, self._is_long = takes_ties, self.walk.is_long
         # By slack, each piece with the entries that it bounds, or None for all in order.
         self.bounds: dict[int, list[tuple[Indices | None, Piece]]] = defaultdict(list)
@@ -78,9 +79,11 @@ class _Reader:
                 raise Obstacle(slack, _NO_SLACK)
             constraints += slack.domain
         found.constraints = [c for c in constraints if not self._is_long(c)]
-        for constraint in sorted(filter(self._is_long, constraints), key=_is_inequality):
+        long = list(filter(self._is_long, constraints))
+        tight = {id(c) for c in long if not _is_inequality(c) or self._is_tight(c, long)}
+        for constraint in sorted(long, key=lambda c: id(c) not in tight):
             try:
-                (self._bound if _is_inequality(constraint) else self._define)(constraint)
+                (self._define if id(constraint) in tight else self._bound)(constraint)
             except Unrecognised:
                 raise Obstacle(constraint, _NO_BOUND) from None
 
@@ -118,11 +121,32 @@ class _Reader:
 
     # Constraints
 
+    def _is_tight(self, inequality: cp.Constraint, constraints: list[cp.Constraint]) -> bool:
+        """Whether it alone holds back one of its two slacks, like a reward for a wide margin."""
+        if sum(map(self._is_long, inequality.variables())) < 2:
+            return False
+        with suppress(Unrecognised):
+            others = [c for c in constraints if c is not inequality]
+            uses = [self.walk.read(*paired(c)) for c in others if _is_inequality(c)]
+            uses.append(self.walk.read(self.problem.objective.expr).scaled(sense(self.problem)))
+            held = {v.id for c in others if not _is_inequality(c) for v in c.variables()}
+            picks = self._long_picks(self.walk.read(*paired(inequality)))
+            return all(type(p.leaf) is cp.Variable and p.index is None for p in picks) and any(
+                np.all(p.weight > 0)
+                and p.leaf.id not in held
+                and all(never_rises(use, p.leaf) for use in uses)
+                for p in picks
+            )
+        return False
+
     def _define(self, constraint: cp.Constraint) -> None:
-        require(type(constraint) in EQUALITIES)
+        require(type(constraint) in (*EQUALITIES, *INEQUALITIES))
         affine = self._affine(*paired(constraint))
         picks = self._long_picks(affine)
         require(picks and all(type(p.leaf) is cp.Variable and p.index is None for p in picks))
+        if _is_inequality(constraint):  # the slack that lowers it can then make up for rounding
+            picks.sort(key=lambda pick: bool(np.all(pick.weight < 0)))
+            self.found.bounding += [(constraint, p) for p in picks[1:] if np.all(p.weight < 0)]
         require(np.all(picks[0].weight))
         definition = without(affine, picks[0]).scaled(-1 / uniform(picks[0].weight))
         self.found.definitions.append((picks[0].leaf, definition))

@@ -7,7 +7,7 @@ import numpy as np
 from convexsv.arrays import Array, Indices
 from convexsv.certificates.losses import Losses, SmoothRows, TiedRows
 from convexsv.solving.structured.recognition.affine import Entries, Layout, require, spread
-from convexsv.solving.structured.tall.maps import AffineMap
+from convexsv.solving.structured.tall.maps import AffineMap, gathered
 from convexsv.solving.structured.tall.reading import LossRows
 
 
@@ -64,12 +64,7 @@ class Residuals:
 
     def gather(self, chosen: Indices) -> Array:
         """The rows at these rising positions."""
-        parts: list[Array] = [np.zeros((0, self.width))]
-        for span, each in self._maps:
-            first, last = np.searchsorted(chosen, [span.start, span.stop])
-            if first < last:
-                parts.append(each.gather(chosen[first:last] - span.start))
-        return np.vstack(parts)
+        return gathered(self._maps, chosen, self.width)
 
     def lengths(self) -> Array:
         """About the root mean square of each row, once the columns have one size."""

@@ -35,7 +35,7 @@ from convexsv.solving.structured.tall.reading import Reading
 from convexsv.solving.structured.tall.recognition import SMOOTH, read
 from convexsv.solving.structured.tall.residuals import Residuals
 from convexsv.solving.structured.tall.rest import Rest
-from convexsv.solving.structured.tall.terms import Obstacle, sizes_of
+from convexsv.solving.structured.tall.terms import Obstacle, OpenWalk, sizes_of
 
 TALL = "TALL"
 
@@ -115,7 +115,7 @@ def _read(problem: cp.Problem, shared: int, longest: int) -> Reading:
     last: Exception = Unrecognised("it has no loss or constraint on many rows")
     while True:
         try:
-            reading = read(problem, limit, takes_ties=True)
+            reading = read(problem, OpenWalk(limit), takes_ties=True)
             break
         except Obstacle as obstacle:
             if not limit < obstacle.size <= min(LONGEST_IN_REST, longest - 1):

@@ -30,8 +30,6 @@ from convexsv.solving.structured.recognition.affine import (
 from convexsv.solving.structured.recognition.tree import Walk, value_of
 from convexsv.solving.structured.tall.maps import Image, image_of
 
-_MOST_ROW_SUMS = 8
-
 
 class Obstacle(Exception):
     """A variable, atom or constraint that is neither short nor a loss on rows."""
@@ -67,14 +65,18 @@ def _name(atom: cp.Expression) -> str:
 
 
 def length(term: Any) -> int:
-    """The most entries that a conic solver would hold for one part of an atom or a constraint."""
+    return int(max(part_sizes(term)))
+
+
+def part_sizes(term: Any) -> list[int]:
+    """The entries that a conic solver would hold for each part of an atom or a constraint."""
     sizes = [term.size]
     for node in children_first(term.args if isinstance(term, cp.Constraint) else [term]):
         if not node.args:
             sizes.append(node.size)
         elif not node.is_atom_affine():
             sizes += [arg.size for arg in node.args if not arg.is_constant()]
-    return int(max(sizes))
+    return sizes
 
 
 def sizes_of(problem: cp.Problem) -> tuple[int, int]:
@@ -109,16 +111,18 @@ class OpenWalk(Walk):
     def __init__(self, limit: int) -> None:
         super().__init__()
         self.limit = limit
-        self._lengths: dict[int, tuple[Any, int]] = {}
-        self.row_sums: list[tuple[Matrix, Matrix]] = []  # the first few: weights, and their matrix
+        self._long: dict[int, tuple[Any, bool]] = {}
 
     def is_long(self, term: Any) -> bool:
         """An image counts as its short leaves do."""
         if type(term) is Image:
             return False
-        if id(term) not in self._lengths:
-            self._lengths[id(term)] = term, length(term)  # kept, so that no other takes its id
-        return self._lengths[id(term)][1] > self.limit
+        if id(term) not in self._long:
+            self._long[id(term)] = term, self._counts_as_long(term)  # so that none takes its id
+        return self._long[id(term)][1]
+
+    def _counts_as_long(self, term: Any) -> bool:
+        return length(term) > self.limit
 
     def times(self, matrix: Matrix, affine: Affine) -> Affine:
         """matrix @ affine."""
@@ -135,10 +139,11 @@ class OpenWalk(Walk):
         for pick in affine.picks:
             if type(image := pick.leaf) is Image:
                 require(count * image.inner.size <= MAX_NEW_ENTRIES)
-                terms.append(self.times(image.before(left := _after(matrix, pick)), image.inner))
-                if count == image.copies == 1 and len(self.row_sums) < _MOST_ROW_SUMS:
-                    self.row_sums.append((left, image.matrix))
+                terms.append(self._row_sums(_after(matrix, pick), image))
         return Affine.total(count, terms)
+
+    def _row_sums(self, weights: Matrix, image: Image) -> Affine:
+        return self.times(image.before(weights), image.inner)
 
     def _is_short(self, affine: Affine) -> bool:
         leaves = affine.leaves()
@@ -234,6 +239,17 @@ def _after(matrix: Matrix, pick: Pick) -> Matrix:
 def without(affine: Affine, pick: Pick) -> Affine:
     picks = tuple(other for other in affine.picks if other is not pick)
     return Affine(affine.size, affine.constant, picks, affine.products)
+
+
+def never_rises(affine: Affine, variable: cp.Variable) -> bool:
+    """Whether it is linear in the variable, with no coefficient above 0."""
+    atoms = (leaf for leaf in affine.leaves() if type(leaf) not in (cp.Variable, Image))
+    if any(each is variable for atom in atoms for each in atom.variables()):
+        return False
+    slopes = [pick.weight for pick in affine.picks if pick.leaf is variable]
+    products = (p for p in affine.products if p.pick.leaf is variable)
+    slopes += [(p.matrix * p.pick.weight).max() for p in products]
+    return all(np.all(slope <= 0) for slope in slopes)
 
 
 def at(affine: Affine, pick: Pick) -> Affine:
