@@ -4,13 +4,16 @@ import math
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from itertools import islice
 
 import cvxpy as cp
+import numpy as np
 
 from convexsv.arrays import Named
 from convexsv.certificates.bracket import NO_LOWER, NO_UPPER, Bound
 from convexsv.certificates.candidate import MIRRORED, Candidate, Claim
 from convexsv.certificates.certify import certify
+from convexsv.certificates.matching import matching_points
 from convexsv.certificates.pair import DeclaredPair, DerivedPair, Pair, Side, conditioned_pair
 from convexsv.certificates.rays import slow_atoms
 from convexsv.certificates.repair import ROUNDS
@@ -32,6 +35,7 @@ _WELL_SCALED = (0.05, 20)
 _DEPTHS = (1e-5, 1e-8)
 # Past this many rounds of repair, a run that aims inside the cones is cheaper.
 _FEW_ROUNDS = 4
+_MOST_MATCHES = 3
 
 
 @dataclass(frozen=True)
@@ -192,7 +196,16 @@ class _Attempts:
             yield Candidate(pair, side, claim=claim)
             return
         is_last = budget.is_exact or not self._is_scaled
-        yield replace(_candidate(pair, side, runs, is_last), claim=claim)
+        found = _candidate(pair, side, runs, is_last)
+        if side == "dual" and pair.right is not pair and _broke_down(run, value, budget):
+            yield Candidate(pair, side, claim=claim)
+            yield from _known_multipliers(pair, budget)
+            # A long repair would not bring a point that is far off to the optimum.
+            known = budget.bracket.certificate
+            is_far = not known.floor and abs(value - known.upper) > 0.01 * abs(known.upper)
+            yield replace(found, rounds=0) if is_far else found
+        else:
+            yield replace(found, claim=claim)
         for depth in _DEPTHS:
             may_gain = runs.points and runs.points.may_gain_inside and not budget.is_spent
             if may_gain and runs.go_inside(depth, setting, budget):
@@ -220,6 +233,27 @@ class _Attempts:
             return False
         self.pair, self._rescalings, self._runs = pair, self._rescalings + 1, {}
         return True
+
+
+def _broke_down(run: ConicRun, value: float, budget: Budget) -> bool:
+    """Whether a run on a user's dual shows nothing for or against it, with the optimum known."""
+    bracket = budget.bracket
+    is_better = bracket.rule.cross(Bound(bracket.sense * value), bracket.upper)
+    is_unfinished = run.claim != "optimal" and not run.denies_optimum
+    return bracket.is_closed and is_unfinished and not (is_better or budget.is_exact)
+
+
+def _known_multipliers(pair: Pair, budget: Budget) -> Iterator[Candidate]:
+    """Those of the primal and of the derived dual, as points of the user's dual."""
+    bracket = budget.bracket
+    found = (constraint.dual_value for constraint in pair.primal.constraints)
+    pool = {
+        f"#{k}": value for k, value in enumerate(found) if isinstance(value, np.ndarray | float)
+    }
+    pool |= bracket.lower.point
+    points = matching_points(pair.dual, pool, bracket.sense * bracket.upper.value, budget.tol)
+    for point in islice(points, _MOST_MATCHES):
+        yield Candidate(pair, "dual", point, bounds=("dual",), rounds=_FEW_ROUNDS)
 
 
 def _closes(primal: Candidate, budget: Budget) -> bool:

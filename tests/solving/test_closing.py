@@ -1,5 +1,6 @@
 """Certificates close where the solver has the right value, and a right dual is not blamed."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import cvxpy as cp
@@ -8,6 +9,7 @@ import pytest
 
 import convexsv as sv
 from convexsv.cvxpy_tree import conic
+from convexsv.solving.conic_runs import Runs
 
 PUBLISHED = Path(__file__).parents[1] / "cases" / "published"
 
@@ -82,3 +84,32 @@ def test_a_linear_programme_takes_one_compilation_and_one_run(monkeypatch):
     nu = solution.multipliers["nu"]
     assert np.min(np.arange(20) + A.T @ nu) >= -1e-13
     assert -A.sum(axis=1) @ nu == pytest.approx(solution.certificate.lower, rel=1e-12)
+
+
+@pytest.mark.parametrize(("cap", "status"), [(0.1, "optimal"), (0.05, "inaccurate")])
+def test_known_multipliers_serve_a_declared_dual_that_the_solver_gives_up_on(
+    cap, status, monkeypatch
+):
+    def primal(X, y):
+        w, xi = cp.Variable(X.shape[1]), cp.Variable(len(y), nonneg=True)
+        objective = cp.norm1(w) + 0.1 * cp.sum(xi)
+        return cp.Problem(cp.Minimize(objective), [cp.multiply(y, X @ w) >= 1 - xi])
+
+    def dual(X, y):
+        a = cp.Variable(len(y), name="a")
+        return cp.Problem(cp.Maximize(cp.sum(a)), [a >= 0, a <= cap, cp.abs(X.T * y @ a) <= 1])
+
+    def gives_up(runs, setting, *arguments):
+        if isinstance(runs.problem.objective, cp.Maximize):
+            setting = replace(setting, options={"max_iter": 2})
+        found = run(runs, setting, *arguments)
+        stops.append(found.claim)
+        return replace(found, value=0.0) if found.claim != "optimal" else found
+
+    run, stops, y = Runs.run, [], np.tile([1.0, -1.0], 600)
+    monkeypatch.setattr(Runs, "run", gives_up)
+    X = np.random.default_rng(0).normal(size=(1200, 3)) + 0.3 * y[:, None]
+    solution = sv.solve(sv.Formulation("unlabelled", primal, dual), X, y)
+    assert (solution.status, set(stops) - {"optimal"} != set()) == (status, True)
+    if status == "optimal":
+        assert solution.multipliers["a"].sum() == pytest.approx(solution.value, rel=1e-6)

@@ -1,22 +1,20 @@
 """The multipliers of a kernel model's rows, under the names that its dual has for them."""
 
 from collections import defaultdict
-from itertools import islice, product
 
 import cvxpy as cp
 import numpy as np
 
 from convexsv.arrays import Array, Named
+from convexsv.certificates.matching import matching_points
 from convexsv.certificates.pair import keeps
-from convexsv.certificates.repair import objective_value, repair
-from convexsv.cvxpy_tree.variables import assign, by_name, values
+from convexsv.certificates.repair import repair
+from convexsv.cvxpy_tree.variables import assign, values
 from convexsv.duality.dualize import dualization
 from convexsv.solving.budget import Budget
 from convexsv.solving.structured.kernel.primal import Primal
 from convexsv.solving.structured.kernel.recognition import KernelModel
 from convexsv.solving.structured.tall.multipliers import named, of_rows
-
-_MOST_GUESSES = 200
 
 
 def labelled(primal: Primal, a: Array) -> Named:
@@ -55,26 +53,10 @@ def declared(model: KernelModel, a: Array, known: Named, value: float) -> Named 
     They are if that dual, on the stand-in, is feasible there and has the derived dual's `value`.
     """
     dual = model.pair.dual
-    variables = by_name(dual)
     pool = labelled(model.primal, a) | known
     pool |= {f"#{k}": each for k, (_, each) in enumerate(model.primal.multipliers(a))}
-
-    def choices(name: str, size: int) -> list[Array]:
-        ordered = sorted(pool, key=lambda other: other != name)
-        fitting = {
-            np.ravel(pool[n]).tobytes(): pool[n] for n in ordered if np.size(pool[n]) == size
-        }
-        return [*fitting.values(), *(-each for each in fitting.values() if np.min(each) < 0)]
-
-    options = [choices(name, variable.size) for name, variable in variables.items()]
-    for guess in islice(product(*options), _MOST_GUESSES):
-        point = dict(zip(variables, guess, strict=True))
-        if (
-            assign(dual, point)
-            and abs(objective_value(dual) - value) <= 1e-9 * abs(value)
-            and repair(dual, is_priced=True, rounds=2)
-            and keeps(values(dual), point)
-        ):
+    for point in matching_points(dual, pool, value, 1e-9):
+        if repair(dual, is_priced=True, rounds=2) and keeps(values(dual), point):
             assign(dual, point)  # whose zeros are exact
             return values(dual)
     return None
