@@ -24,6 +24,7 @@ _ORDER_WORTH_THREADS = 1800
 _lock = threading.Lock()
 _limits: list[int] = []  # on BLAS's threads, of each block that some thread is in
 _found: list[int] = []  # each library's limit from before the first of them
+_in_force: list[int] = []
 _is_quiet = ContextVar("is_quiet", default=False)
 
 
@@ -45,7 +46,7 @@ def blas_threads(count: int) -> Iterator[None]:
     """The limit is process-wide, so the last thread to leave restores the original one."""
     with _lock:
         if not _limits:
-            _found[:] = [library.num_threads for library in _blas()]
+            _found[:] = _in_force[:] = [library.num_threads for library in _blas()]
         _limits.append(count)
         _set_blas_threads()
     try:
@@ -58,8 +59,10 @@ def blas_threads(count: int) -> Iterator[None]:
 
 def _set_blas_threads() -> None:
     """threadpoolctl's own `limit` would take a tenth of a small fit."""
-    for library, found in zip(_blas(), _found, strict=True):
-        library.set_num_threads(_limits[-1] if _limits else found)
+    if (wanted := _limits[-1:] * len(_found) or _found) != _in_force:
+        for library, count in zip(_blas(), wanted, strict=True):
+            library.set_num_threads(count)
+        _in_force[:] = wanted
 
 
 class _InQuietCode:

@@ -205,7 +205,7 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
         if self._pairs:
             return votes(columns, self._pairs, len(self.classes_))
         if len(columns) == 1 and columns[0].ndim == 1:
-            return np.column_stack([np.zeros_like(columns[0]), columns[0]])
+            return np.array([np.zeros(len(columns[0])), columns[0]]).T
         return np.column_stack(columns[::-1] if len(columns) == 2 else columns)
 
     def _in_class_order(self, *names: str) -> Array:

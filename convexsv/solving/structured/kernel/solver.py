@@ -100,11 +100,11 @@ class InSpan:
             a[part.rows] = part.kappa * found.x + 0.0
         return a
 
-    @property
+    @cached_property
     def meets_constraints(self) -> bool:
         """Those that were left out in the hope that it would."""
         primal, rows = self.model.primal, self.model.is_optional
-        if not rows.any() or sum(len(part.rows) for part in self.parts) == len(rows):
+        if sum(len(part.rows) for part in self.parts) == len(rows):
             return True
         r = primal.M[rows] @ self.theta + primal.h[rows]
         return bool(np.all((r <= 0) & ((r == 0) | (primal.lower[rows] == 0))))
