@@ -23,6 +23,7 @@ from convexsv.kernels.loops import (
 _EXPANDS_UP_TO = 1e3
 # Past this one a sample is an outlier, if at most this share are and none is beyond the last.
 _OUTLIER, FEW_OUTLIERS, _FARTHEST = 100.0, 0.05, 1e7
+_FOR_MEDIAN = 2000  # the most samples
 
 
 class Kernel(ABC):
@@ -86,7 +87,8 @@ class Gaussian(Kernel):
             return cls(gamma, None, gamma * row_squares(X).max())
         origin = np.einsum("ij->j", X) / len(X)
         if (h := gamma * row_squares(X - origin)).max() > _OUTLIER:
-            origin = np.median(X, axis=0)  # outliers drag the mean away from the others
+            # Outliers drag the mean away from the others.
+            origin = np.median(X[:: len(X) // _FOR_MEDIAN + 1], axis=0)
             h = gamma * row_squares(X - origin)
         reach = float(h.max())
         has_outliers = _OUTLIER < reach <= _FARTHEST and np.mean(h > _OUTLIER) <= FEW_OUTLIERS

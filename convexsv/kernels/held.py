@@ -22,7 +22,7 @@ class HeldRows:
 
     @classmethod
     def of(cls, H: Array) -> Self:
-        return cls(H, np.arange(len(H)), H.diagonal().copy(), len(H))
+        return cls(H, np.arange(len(H)), H.diagonal().astype(float), len(H))
 
     @classmethod
     def none_yet(cls, diagonal: Array, fill: Callable[[Indices, Array], object]) -> Self:

@@ -31,11 +31,10 @@ def is_threaded(kernel: Kernel, values: int) -> bool:
 def matrix(kernel: Kernel, rows: Matrix, columns: Matrix, out: Array | None = None) -> Array:
     """All the values."""
     K = np.empty((rows.shape[0], columns.shape[0])) if out is None else out
-    is_single = columns.dtype == np.float32
 
     def fill(part: slice) -> None:
         room = K[part]
-        tile = kernel.tile(rows[part], columns, None if is_single else room)
+        tile = kernel.tile(rows[part], columns, room)
         if tile is not room:
             room[:] = tile
 

@@ -36,7 +36,7 @@ class Polytope:
 
     def residual(self, a: Array) -> Array:
         """Aᵀa − b. NumPy's pairwise sum, unlike BLAS, stays at rounding level however long."""
-        return np.array([np.add.reduce(c * a) for c in self.A.T]) - self.b
+        return np.subtract([np.add.reduce(c * a) for c in self.A.T], self.b)
 
     def rounding(self, a: Array) -> Array:
         """The residual that rounding alone explains."""

@@ -44,7 +44,8 @@ class RowCache:
     def block(self, rows: Indices, columns: Indices) -> Array:
         if not self.single:
             return self.gram.block(rows, columns)
-        return matrix(self.gram.kernel, self.rows[rows], self.columns[columns])
+        out: Any = np.empty((len(rows), len(columns)), self.dtype)
+        return matrix(self.gram.kernel, self.rows[rows], self.columns[columns], out)
 
     def times(self, chosen: Indices, weights: Array) -> Array:
         """K[:, chosen] @ weights."""

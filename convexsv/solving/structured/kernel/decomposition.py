@@ -336,7 +336,9 @@ class Decomposition:
             pressures = np.where(pressures > 0, 1 + self._random.random(len(self.x)), pressures)
         if len(free) > 2 * count:
             free = self._random.choice(free, 2 * count, replace=False)
-        return np.union1d(self.box.most_pressing(pressures, count), free)
+        is_chosen = np.zeros(len(self.x), dtype=bool)
+        is_chosen[free] = is_chosen[self.box.most_pressing(pressures, count)] = True
+        return is_chosen.nonzero()[0]
 
     @cached_property
     def _random(self) -> np.random.Generator:

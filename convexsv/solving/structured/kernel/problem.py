@@ -122,6 +122,8 @@ class KernelQP:
         if self.is_plain:
             return kernel(rows, columns)
         K = self.B.block(kernel, rows, columns)
+        if self.border or self.Z is not None or self.d is not None:
+            K = K.astype(float, copy=False)
         if self.border:
             self.border.fill(K, rows, columns)
         if self.Z is not None:  # in place, since a second block would take longer to allocate

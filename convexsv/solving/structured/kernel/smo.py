@@ -106,7 +106,7 @@ def _pair_steps(
         _move(x, box, j, -step)
         Hj, steepest = H[slots[j]], 0
         for k in range(len(x)):
-            G[k] -= step * (Hi[k] - Hj[k])
+            G[k] -= step * (np.float64(Hi[k]) - Hj[k])
             steepest = max(steepest, _with_place((G[k] - bottom) + cannot_rise[k], k))
     return most
 
@@ -123,7 +123,7 @@ def _single_steps(
 ) -> int:
     """Each moves the steepest entry alone."""
     (H, slots, diagonal), (lower, upper, cannot_rise, cannot_fall) = matrix, box
-    Hi, step = diagonal, 0.0
+    Hi, step = H[0], 0.0
     for steps in range(most + 1):
         steepest = 0
         for k in range(len(x)):
