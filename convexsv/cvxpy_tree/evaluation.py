@@ -46,25 +46,42 @@ class Evaluator:
         """All their entries in one vector, each expression down its columns."""
         known = dict(self._constants)
         for node in self._nodes:
-            if not node.args or not node.size or type(node) in SELF_EVALUATING:
+            if _evaluates_itself(node):
                 known[id(node)] = _own_value(node)
                 continue
             try:
-                value = node.numeric([known[id(arg)] for arg in node.args])
+                known[id(node)] = _numeric(node, [known[id(arg)] for arg in node.args])
             except ValueError:
-                value = np.full(node.shape, np.nan)
-            known[id(node)] = sp.coo_array(value) if isinstance(value, sp.spmatrix) else value
+                known[id(node)] = np.full(node.shape, np.nan)
             for key in self._ending.get(id(node), ()):
                 del known[key]
         found = [dense(known[id(e)]).reshape(e.shape).ravel("F") for e in self._expressions]
         return np.concatenate([[], *found])
 
 
-def _own_value(node: cp.Expression) -> Matrix:
+def _own_value(expression: cp.Expression) -> Matrix:
+    def value(node: cp.Expression) -> Matrix:
+        if _evaluates_itself(node):
+            return node._value_impl()
+        values = [value(arg) for arg in node.args]
+        return None if any(each is None for each in values) else _numeric(node, values)
+
     try:
-        return node._value_impl()
+        return value(expression)
     except ValueError:
-        return np.full(node.shape, np.nan)
+        return np.full(expression.shape, np.nan)
+
+
+def _evaluates_itself(node: cp.Expression) -> bool:
+    return not node.args or not node.size or type(node) in SELF_EVALUATING
+
+
+def _numeric(atom: cp.Expression, values: list[Matrix]) -> Matrix:
+    """CVXPY's own transpose would copy large data, or make them dense."""
+    if type(atom) is cp.transpose and atom.axes is None and atom.ndim == 2:
+        return values[0].T
+    value = atom.numeric(values)
+    return sp.coo_array(value) if isinstance(value, sp.spmatrix) else value
 
 
 class UndeterminedError(LookupError):
@@ -118,15 +135,13 @@ class Point:
 
 
 def _applied(atom: cp.Expression, values: list[Matrix]) -> Matrix:
-    """CVXPY's own rules for the first three would copy large data, or make them dense."""
+    """CVXPY's own rules for these two would copy large data, or make them dense."""
     if type(atom) is Promote:
         return np.broadcast_to(dense(values[0]).item(), atom.shape)
-    if type(atom) is cp.transpose and atom.axes is None:
-        return values[0].T
     if type(atom) is cp.quad_over_lin and values[0].ndim == 2 and atom.axis in (0, 1):
         X = values[0] if atom.axis else values[0].T
         return np.reshape(row_squares(X) / dense(values[1]).item(), atom.shape)
-    value = atom.numeric(values)
+    value = _numeric(atom, values)
     return value if sp.issparse(value) else dense(value).reshape(atom.shape)
 
 

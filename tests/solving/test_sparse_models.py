@@ -1,5 +1,7 @@
 """Models whose matrices are mostly zeros go to a solver that gains from that."""
 
+import tracemalloc
+
 import cvxpy as cp
 import numpy as np
 import pytest
@@ -8,6 +10,7 @@ from sklearn.neighbors import kneighbors_graph
 
 import convexsv as sv
 from convexsv.bands import band_width, sparse_if_banded
+from convexsv.certificates.repair import evaluate, objective_value
 
 M = 900
 RANDOM = np.random.default_rng(0)
@@ -123,3 +126,17 @@ def test_a_bare_problem_with_a_dense_band_keeps_its_multipliers():
     rising = np.diff(np.eye(M), axis=0) @ x >= 0
     sv.solve(cp.Problem(cp.Minimize(cp.sum_squares(x - SIGNAL) / 2), [rising]))
     assert rising.dual_value == pytest.approx(np.cumsum(SIGNAL - x.value)[:-1], abs=1e-5)
+
+
+def test_the_derived_dual_is_evaluated_without_a_dense_copy_of_sparse_data():
+    X = sp.random_array((20_000, 500), density=0.002, rng=0, format="csr")
+    w = cp.Variable(500)
+    dual = sv.dualize(cp.Problem(cp.Minimize(cp.sum_squares(w) + cp.norm1(X @ w - 1))))
+    for variable in dual.variables():
+        variable.value = np.full(variable.shape, 0.5)
+    tracemalloc.start()
+    found = [objective_value(dual), evaluate(dual).value]
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 20_000 * 500
+    assert found == pytest.approx([dual.objective.value] * 2)
