@@ -160,9 +160,12 @@ class Bracket:
     @property
     def dual(self) -> Bound:
         """From the dual whose variables the user gets."""
-        if self.declared and self.lower.zero:
-            return replace(self.declared, zero=self.lower.zero)
-        return self.declared or self.lower
+        if not self.declared:
+            return self.lower
+        # However large its own rounding, it is not zero where the optimum is known not to be.
+        low, high = ends(self.lower, self.upper)
+        zero = (self.lower.zero or self.declared.zero) if low <= 0 <= high else 0.0
+        return self.declared if zero == self.declared.zero else replace(self.declared, zero=zero)
 
     @cached_property
     def is_closed(self) -> bool:

@@ -68,6 +68,17 @@ def is_repaired(problem: cp.Problem, rounds: int, deadline: float) -> bool:
     return False
 
 
+def is_repaired_in_proportion(problem: cp.Problem) -> bool:
+    """By steps in proportion to the point's entries. If they fail, the point stays as it was."""
+    coordinates = Coordinates(problem.variables())
+    start = coordinates.read()
+    with quietly(), suppress(*_BREAKDOWNS):
+        if _Repair(problem, True, abs(start)).run(_RELATIVE_ROUNDS, math.inf) is not None:
+            return True
+    coordinates.write(start)
+    return False
+
+
 def evaluate(problem: cp.Problem, residual: float = 0.0) -> Bound | None:
     """The objective at the current point, which the caller knows to be feasible."""
     expression, coordinates = problem.objective.expr, Coordinates(problem.objective.variables())

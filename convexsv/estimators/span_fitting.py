@@ -77,7 +77,9 @@ class SpanFitting:
         is_brief = training.shared.is_brief and self.needs_own is not None
         point = solution.variables or self._variables(solved, is_brief)
         if self.needs_own is None and not self._ignores_axes(solved, point):
-            self.model = Refusal("its decision rule depends on the axes")
+            self.model = Refusal(
+                "its rules use more of the samples than their norms and their products with w"
+            )
             return self.model
         if model.is_confirmed:
             training.shared.of_search[self.key] = self.needs_own
@@ -86,7 +88,8 @@ class SpanFitting:
             if (named := self._with_multipliers(training, solved, solution)) is None:
                 return Refusal("the variables of its declared dual are not its multipliers")
             solution = named
-        solution = no_worse_than_flat(formulation, arguments, solution)
+        if not model.has_centres:
+            solution = no_worse_than_flat(formulation, arguments, solution)
         return self._fit_of(training, solved, solution, arguments)
 
     def _variables(self, solved: InSpan, is_brief: bool) -> Named:
@@ -102,9 +105,15 @@ class SpanFitting:
         return solved.described(point)
 
     def _ignores_axes(self, solved: InSpan, point: Named) -> bool:
-        """Whether the scores stay as they are when the span is turned in a larger space."""
-        turn = rotation(solved.Z.shape[1] + 2)[:-2]
-        Z, vectors = solved.Z @ turn, list(solved.span.vectors @ turn)
+        """Whether the scores and the described values stay as they are in a larger space.
+
+        There the span is turned, and what the samples have outside it points other ways.
+        """
+        point = solved.described(point | solved.point)  # without what repair did to it
+        turn, Z = rotation(solved.Z.shape[1] + 2), np.pad(solved.Z, ((0, 0), (0, 2)))
+        angles = np.random.default_rng(0).uniform(0, 2 * np.pi, len(Z))
+        Z[:, -3], Z[:, -2] = solved.Z[:, -1] * np.cos(angles), solved.Z[:, -1] * np.sin(angles)
+        Z, vectors = Z @ turn, list(solved.span.vectors @ turn[:-2])
         pair = pair_of(self.formulation, self.arguments | {"X": Z})
         turned = solved.described(point | solved.model.point(solved.theta, vectors), pair)
         rule = Rule.of(self.formulation, self.arguments | point, Space())
@@ -113,7 +122,8 @@ class SpanFitting:
             again = Rule.of(self.formulation, self.arguments | turned, Space()).at(Z)
         except InputError:
             return False
-        if not np.allclose(again, scores, 1e-9, 1e-9 * abs(scores).max(), equal_nan=True):
+        both = [(again, scores), *((turned[name], point[name]) for name in point.keys() & turned)]
+        if not all(_is_same(a, b) for a, b in both if np.shape(a) == np.shape(b)):
             return False
         self.needs_own = depends_on_residual(rule, solved.Z, scores)
         return True
@@ -172,6 +182,12 @@ class SpanFitting:
         supported = solved.is_supported[self.constrained] if is_scored else np.zeros(0, bool)
         options = point, gram.resolution, 1, supported, may_be_flat, is_scored
         return fit_of(self.formulation, arguments, solution, space, *options)
+
+
+def _is_same(a: Array, b: Array) -> bool:
+    if not np.issubdtype(np.asarray(b).dtype, np.number):
+        return True
+    return np.allclose(a, b, 1e-9, 1e-9 * np.abs(b).max(initial=0), equal_nan=True)
 
 
 def with_coefficients(point: Named, vectors: Named, coefficients: dict[str, Array]) -> Named:

@@ -3,12 +3,13 @@
 import cvxpy as cp
 import numpy as np
 import pytest
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import GridSearchCV
 
 import convexsv as sv
 from convexsv.cvxpy_tree.variables import assign
 from convexsv.errors import TooLargeError
-from convexsv.estimators import FormulationClassifier, PathSearchCV, kernel_fitting
+from convexsv.estimators import FormulationClassifier, PathSearchCV, kernel_fitting, span_fitting
 from convexsv.kernels.gram import Gram
 from convexsv.solving.structured.kernel import decomposition, vectors
 from tests.cases.published import rank_svm
@@ -24,6 +25,10 @@ def hinges(y, f):
 
 def attribute(y):
     return np.sin(np.arange(len(y))) + y
+
+
+def class_gap(X, y):
+    return X[y == 1].mean(axis=0) - X[y == -1].mean(axis=0)
 
 
 def rank(X, t):
@@ -79,7 +84,7 @@ def pulled_and_bounded(X, y):
 
 def with_prior(X, y):
     w, _, _, f = plane(X)
-    prior = 9 * (X[y == 1].mean(axis=0) - X[y == -1].mean(axis=0))
+    prior = 9 * class_gap(X, y)
     return minimise(cp.sum_squares(w - prior) + 0.1 * cp.sum_squares(w) + hinges(y, f))
 
 
@@ -199,14 +204,112 @@ def capped_reward(X, y):
     return minimise(cost, cp.multiply(y, f) >= 1 - short + spare)
 
 
+def slacks_that_loosen_each_other(X, t):
+    _, _, ridge, f = plane(X)
+    a, e = cp.Variable(len(t), nonneg=True), cp.Variable(len(t), nonneg=True)
+    return minimise(ridge + cp.norm1(f - t), a - 2 * e <= f, e - 2 * a <= f)
+
+
 @pytest.mark.parametrize(
-    "primal", [nearest_pairs, weighted_by_distance, by_covariance, capped_reward]
+    "primal",
+    [
+        nearest_pairs,
+        weighted_by_distance,
+        by_covariance,
+        capped_reward,
+        slacks_that_loosen_each_other,
+    ],
 )
 def test_a_model_of_another_shape_is_solved_on_its_features(primal):
     solution = solved(primal)
     assert solution.solver != "KERNELQP"
     expected = on_features(primal, gaussian(X, X, 0.5)).solve(cp.CLARABEL)
     assert solution.value == pytest.approx(expected, rel=1e-6)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_weights_that_sum_to_zero_keep_their_multiplier(seed):
+    z = 1.0 * (np.random.default_rng(seed).normal(size=len(Y)) + X[:, 0] > 0)
+
+    def primal(X, y):
+        _, _, ridge, f = plane(X)
+        penalty = cp.square((z[::-1] - z.mean()) @ f) if seed % 2 else 0
+        return minimise(ridge + hinges(y, f) + penalty, ((z - z.mean()) @ f <= 0.1).set_label("mu"))
+
+    solution, problem = solved(primal), on_features(primal, gaussian(X, X, 0.5))
+    problem.solve(cp.CLARABEL)
+    assert solution.solver == "KERNELQP"
+    assert solution.multipliers["mu"] == pytest.approx(problem.constraints[0].dual_value, rel=1e-4)
+    assert assign(dual := sv.dualize(problem), solution.multipliers)
+    assert dual.objective.value == pytest.approx(solution.value, rel=1e-6)
+
+
+@pytest.mark.parametrize("period", range(2, 8))
+def test_a_bias_that_cancels_everywhere_gains_nothing_from_rounding(period):
+    def primal(X, t):
+        _, _, ridge, f = plane(X)
+        group = np.arange(len(t)) % period == 0
+        ranking = cp.sum(cp.pos(1 - cp.diff(f[np.argsort(t)])))
+        return minimise(ridge + ranking, cp.mean(f[group]) - cp.mean(f[~group]) == 1)
+
+    solution = solved(primal)
+    expected = on_features(primal, gaussian(X, X, 0.5)).solve(cp.CLARABEL)
+    assert (solution.solver, solution.value) == ("KERNELQP", pytest.approx(expected, rel=1e-6))
+
+
+CONTRADICTIONS = {
+    "bounds": lambda f: [cp.mean(f) >= 1, cp.mean(f) <= 0.999],
+    "equalities": lambda f: [cp.mean(f) == 1, cp.sum(f) == 0],
+    "groups": lambda f: [cp.mean(f[::2]) >= 0.5, cp.mean(f[1::2]) >= 0.5, cp.mean(f) <= 0],
+    "cycle": lambda f: [f[[0, 1, 2]] - f[[1, 2, 0]] >= 1],
+}
+
+
+@pytest.mark.parametrize("affordable", [10, 4000])
+@pytest.mark.parametrize("name", CONTRADICTIONS)
+def test_contradictory_rows_are_called_infeasible(name, affordable, monkeypatch):
+    monkeypatch.setattr(span_fitting, "AFFORDABLE", affordable)
+
+    def primal(X, y):
+        _, _, ridge, f = plane(X)
+        return minimise(ridge + hinges(y, f), *CONTRADICTIONS[name](f))
+
+    with pytest.raises(sv.InputError, match="infeasible"):
+        solved(primal)
+
+
+@pytest.mark.parametrize("strength", [1e14, 1e16])
+def test_the_rounding_of_a_strong_prior_does_not_make_the_optimum_zero(strength):
+    def primal(X, y):
+        w, _, _, f = plane(X)
+        return minimise(strength * cp.sum_squares(w - class_gap(X, y)) + hinges(y, f))
+
+    b, K = cp.Variable(), (0.5 * X @ X.T + 1) ** 3
+    at_prior = minimise(hinges(Y, class_gap(K, Y) + b)).solve(cp.CLARABEL)
+    assert solved(primal, kernel="poly", coef0=1.0).value == pytest.approx(at_prior, rel=1e-6)
+
+
+@pytest.mark.parametrize("primal", [with_prior, covariance_bound])
+def test_a_described_length_is_that_of_the_feature_space(primal):
+    def describe(X, y, w):
+        return {"gap": np.linalg.norm(class_gap(X, y))}
+
+    model = sv.Formulation("own", primal, decide=lambda X, w: X @ w, describe=describe)
+    fit = FormulationClassifier(model, kernel="rbf", gamma=0.5).fit(X, Y)
+    expected = np.sqrt(class_gap(class_gap(gaussian(X, X, 0.5), Y), Y))
+    assert fit.solution_.variables["gap"] == pytest.approx(expected, rel=1e-6)
+
+
+def test_a_run_that_diverges_is_no_optimum_of_zero(monkeypatch):
+    """The rows contradict each other only because samples repeat, as no weight shows."""
+    monkeypatch.setattr(kernel_fitting, "AFFORDABLE", 10)
+
+    def primal(X, y):
+        _, _, ridge, f = plane(X)
+        return minimise(ridge + hinges(y, f), cp.sum(f[:4]) >= cp.sum(f[-4:]) + 1)
+
+    with pytest.raises((sv.InputError, ConvergenceWarning)):
+        solved(primal)
 
 
 def test_too_many_long_rows_are_refused_after_a_few_builds(monkeypatch):

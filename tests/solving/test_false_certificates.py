@@ -152,3 +152,20 @@ def test_an_optimum_that_rests_on_digits_that_a_matrix_lacks_is_not_optimal():
     assert solved(1).status == "optimal"
     assert solved(1e6).status == "inaccurate"
     assert "full precision" in solved(1e6).reason
+
+
+@pytest.mark.parametrize("cap", [0.5, 2])
+def test_the_rounding_of_a_wrong_dual_does_not_make_the_optimum_zero(cap):
+    def primal(X, y):
+        w, b = cp.Variable(X.shape[1]), cp.Variable()
+        hinges = cp.pos(1 - cp.multiply(y, X @ w + b))
+        return cp.Problem(cp.Minimize(cp.sum_squares(w) / 2 + cp.sum(hinges)))
+
+    def dual(X, y):
+        a, Z = cp.Variable(len(y), name="a"), X * y[:, None]
+        gain = cp.sum(a) - cp.quad_form(a, cp.psd_wrap(Z @ Z.T)) / 2
+        return cp.Problem(cp.Maximize(gain), [a >= 0, a <= cap, y @ a == 0])
+
+    y = np.tile([1.0, -1.0], 40)
+    X = (np.random.default_rng(0).normal(size=(80, 4)) + 0.3 * y[:, None]) * [1, 3e4, 1e9, 1e9]
+    assert sv.solve(sv.Formulation("svm", primal, dual), X, y).status == "inaccurate"

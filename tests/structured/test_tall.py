@@ -437,3 +437,28 @@ def test_a_maximum_of_a_matrix_and_a_column():
         return cp.Problem(cp.Minimize(cp.sum_squares(w) + loss))
 
     assert_solved(build)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_constraint_in_which_the_bias_all_but_cancels(seed):
+    X, y = samples("plain", 300, 4, seed)
+    z = X[:, 0] + y - np.mean(X[:, 0] + y)
+
+    def fair():
+        w, b = cp.Variable(4, name="w"), cp.Variable(name="b")
+        loss = cp.norm1(w) + cp.sum(cp.pos(1 - cp.multiply(y, X @ w + b)))
+        return cp.Problem(cp.Minimize(loss), [z @ (X @ w + b) <= 0.1])
+
+    assert_solved(fair)
+
+
+def test_a_rewarded_slack_with_a_floor():
+    X, y = samples("plain", 300, 4, 0)
+
+    def total_margin():
+        w, (short, spare) = cp.Variable(4, name="w"), (cp.Variable(300, nonneg=True) for _ in "ab")
+        cost = cp.sum_squares(w) + cp.sum(short) - 0.2 * cp.sum(spare)
+        margins = cp.multiply(y, X @ w + cp.Variable(name="b")) >= 1 - short + spare
+        return cp.Problem(cp.Minimize(cost), [margins, spare >= 0.1])
+
+    assert_solved(total_margin)

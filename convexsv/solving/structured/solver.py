@@ -39,7 +39,7 @@ class StructuredSolver:
             shapes = [] if is_slow else shapes
         if not shapes:
             return Refusal(f"the {self.side} of {name} is not of the shape that {wanted} solves")
-        return _Shapes(shapes[-1][1].solver, self.side, shapes)
+        return _Shapes(shapes[-1][1].solver, self.side, shapes, bool(self.only))
 
     def _shape(self, pair: Pair) -> Shape | None:
         problem, is_declared = pair.side(self.side), pair.right is not pair
@@ -63,12 +63,14 @@ class _Shapes:
     name: str
     side: Side
     waiting: list[tuple[Pair, Shape]]
+    is_named: bool  # so that no other solver will follow
 
     def candidates(self, start: Named | None, budget: Budget) -> Iterator[Candidate]:
         while self.waiting:  # a shape may hold a copy of the data, so none is kept once solved
             found = self._solved(*self.waiting.pop(0), start, budget)
             pair = found.pair
-            is_users = isinstance(pair, DerivedPair) and self.side == "dual" and found.point
+            gives_primal = self.side == "dual" and found.point and "primal" in found.bounds
+            is_users = isinstance(pair, DerivedPair) and gives_primal
             if not is_users or pair.formulation.complete or not (point := with_best_slacks(pair)):
                 yield found
                 continue
@@ -108,6 +110,9 @@ class _Shapes:
         solved = Candidate(pair, self.side, point, dual_values(problem), claim, ceiling=ceiling)
         if self.side == "primal":
             return replace(solved, limit=Bound(limit) if point else None, has_feasible_dual=True)
+        if math.isinf(limit) and not (pair.is_proved or self.is_named or budget.is_spent):
+            # It may have run off, to where rounding excuses any violation in the primal.
+            solved = replace(solved, bounds=("dual",))
         return replace(solved, on_shape=(Bound(attained, residual=found.residual), limit))
 
 

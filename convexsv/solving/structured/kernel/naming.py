@@ -36,7 +36,7 @@ def derived(primal: Primal, a: Array, budget: Budget, value: float) -> Named:
         if isinstance(source, cp.Constraint):
             source.save_dual_value(_shaped(entries, source))
     derivation, reading = dualization(primal.problem), primal.reading
-    known = of_rows(derivation, reading, primal.spans[: len(reading.blocks)], a)
+    known = of_rows(derivation, reading, primal.blocks, primal.spans, a)
     # A subgradient that is found from the samples' few coordinates need not suit the samples.
     for u in derivation.conjugates:
         is_open = u.gradient is None and u.variable.id not in known

@@ -9,7 +9,9 @@ from functools import cached_property
 
 import numpy as np
 
-from convexsv.arrays import EPS, Array, Indices
+from convexsv.arrays import Array, Indices
+from convexsv.solving.structured.kernel.combinations import Several
+from convexsv.solving.structured.kernel.contradictions import has_ray
 from convexsv.solving.structured.kernel.primal import Primal
 from convexsv.solving.structured.kernel.problem import Certified, KernelQP
 from convexsv.solving.structured.kernel.smo import LOOSE
@@ -31,8 +33,6 @@ class Part:
         self.c, self.kappa = c, -c / np.where(shares, shares, abs(shares).max() or 1.0)
         kappa, U = self.kappa, U * (self.kappa / c)[:, None]
         B, long = vector.B.at(rows).split()
-        if long:  # weights that sum to 0 leave a bias only their rounding
-            U[long.entries] *= abs(U[long.entries]) > 8 * EPS * abs(U).max(axis=0, initial=0.0)
         q, Z, self.constant = kappa * primal.h[rows] / c, None, 0.0
         if not is_free.all():
             self.root = np.sqrt(c / e[~is_free])
@@ -68,8 +68,12 @@ class Part:
         return float(c)
 
     @cached_property
-    def is_plainly_empty(self) -> bool:
-        return not self.is_consistent or self.qp.feasible.is_plainly_empty()
+    def has_no_optimum(self) -> bool:
+        """As far as that shows without the kernel."""
+        if not self.is_consistent or self.qp.feasible.is_plainly_empty():
+            return True
+        B = self.vector.B
+        return isinstance(B, Several) and has_ray(self.qp, B.at(self.rows))
 
     def values(self, found: Certified) -> Array:
         """Of the scalars."""

@@ -13,11 +13,12 @@ from typing import Any
 import cvxpy as cp
 import numpy as np
 
-from convexsv.arrays import Array, Indices, Matrix
+from convexsv.arrays import EPS, Array, Indices, Matrix
 from convexsv.cvxpy_tree.atoms import HuberAtom
 from convexsv.cvxpy_tree.constraints import EQUALITIES, INEQUALITIES, paired
 from convexsv.cvxpy_tree.nodes import attributes_of, children_first
 from convexsv.cvxpy_tree.variables import by_name
+from convexsv.solving.structured.kernel.combinations import MOST_LONG_ROWS
 from convexsv.solving.structured.recognition.affine import (
     MAX_NEW_ENTRIES,
     Affine,
@@ -128,6 +129,11 @@ class Primal:
     def _whole(self) -> Array:
         whole = np.concatenate([each.gather(np.arange(each.count)) for each in self._maps])
         require(np.isfinite(whole.sum()))
+        # Weights that sum to 0 leave a bias only their rounding, which it must not make use of.
+        for block, span, each in zip(self.blocks, self.spans, self._maps, strict=True):
+            if block.residual.affine.products and each.count <= MOST_LONG_ROWS:
+                sizes = np.array([each.combine(row, 1) for row in np.eye(each.count)])
+                whole[span] *= abs(whole[span]) > 16 * EPS * sizes
         return whole
 
     @property

@@ -133,7 +133,9 @@ class KernelModel:
         its distance from a mean.
         """
         other, X = self._alike(pair), pair.given[SAMPLES.name]
-        return other if other and self._has_constants(self._constants(other, X)) else None
+        if other and self._has_constants(self._constants(other, X), self.of_centres(X)):
+            return other
+        return None
 
     def ignores_distances(self) -> bool:
         """Whether the model is also the same on tightly clustered samples, and on far ones.
@@ -141,18 +143,23 @@ class KernelModel:
         A weight that is clipped, counts neighbours or marks outliers can be constant on the
         stand-in and in the solution's span, though not in the feature space. It varies on these.
         """
-        constants = []
-        for X in self.stand_in.extremes():
+        constants, extremes = [], self.stand_in.extremes()
+        for X in extremes:
             if not (other := self._alike(self._pair_on(X))):
                 return False
             constants.append(self._constants(other, X))
         # The constants may hold the squared norms, which lie this far from one to the other.
         (low, high), share = constants, 1 / (STRETCH**2 + 1)
-        return self._has_constants(low + share * (high - low))
+        return self._has_constants(low + share * (high - low), share * self.of_centres(extremes[1]))
 
     def _constants(self, primal: Primal, X: Array) -> Array:
         """Those of the rows, and that of the objective but for the centres' part."""
         return np.append(primal.h, primal.constant - self.of_centres(X))
+
+    @property
+    def has_centres(self) -> bool:
+        """In the solution's span they have other lengths, and so the objective another value."""
+        return any(vector.centres for vector in self.vectors)
 
     def of_centres(self, samples: Array | Gram) -> float:
         """What the terms ½P‖w − centre‖² are at w = 0, on these samples."""
@@ -164,8 +171,10 @@ class KernelModel:
 
         return sum(P * square(c) / 2 for vector in self.vectors for P, c in vector.centres)
 
-    def _has_constants(self, constants: Array) -> bool:
-        size = max(abs(self.primal.h).max(), abs(self.primal.constant - self.constant))
+    def _has_constants(self, constants: Array, of_centres: float) -> bool:
+        """A centre is a sum in which terms cancel, so its square has fewer digits than the rest."""
+        of_centres = max(of_centres, abs(self.primal.constant - self.constant))
+        size = np.append(np.zeros(len(self.primal.h)), 100 * of_centres) + abs(self.primal.h).max()
         return _agree(constants, self._constants(self.primal, self.stand_in.X), size)
 
     def _alike(self, pair: Pair) -> Primal | None:

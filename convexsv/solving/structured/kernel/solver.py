@@ -38,6 +38,7 @@ from convexsv.solving.structured.kernel.stand_in import TRACE
 
 # Past this relative gap, the multipliers at hand say nothing of the optimal ones.
 _FAR = 1e-3
+_SLIGHT = 1e-8
 
 
 @dataclass
@@ -118,6 +119,19 @@ class InSpan:
     def of_centres(self) -> float:
         return self.model.of_centres(self.gram)
 
+    @property
+    def zero(self) -> float:
+        """The size under which the optimum counts as zero.
+
+        The rounding grows as the square of the multipliers, so far enough out it covers any value.
+        It must therefore also be slight beside the dual's linear terms, if there are any.
+        """
+        both = list(zip(self.parts, self.found, strict=True))
+        linear = sum(part.c * float(abs(part.qp.q) @ abs(found.x)) for part, found in both)
+        rounding = sum(part.c * found.rounding for part, found in both)
+        rounding += 2 * EPS * abs(self.model.constant)
+        return min(ZERO_ROUNDINGS * rounding, _SLIGHT * linear or math.inf)
+
     def dual_value(self, costs: list[float], of_centres: float) -> float:
         """Of the model as a minimisation, from the values of its parts' QPs."""
         both = zip(self.parts, costs, strict=True)
@@ -165,12 +179,11 @@ class KernelSolver:
             model.is_confirmed = error <= 0.01 * budget.tol * abs(upper) + 4 * rounding
             upper = upper if model.is_confirmed else math.inf
         upper += self._loss_rounding(solved) if upper - lower > _FAR * abs(lower) else 0.0
-        attained = Bound(sense * lower, residual=0.0, zero=ZERO_ROUNDINGS * rounding)
+        attained = Bound(sense * lower, residual=0.0, zero=solved.zero)
         shape = attained, sense * upper
         yield Candidate(pair, "dual", on_shape=shape, has_problems=False, rounding=rounding)
-        # The model's own rules may know a better point, as for a hard margin. But in the span a
-        # centre has another length, and so the objective another value.
-        if not any(v.centres for v in model.vectors) and (pair.is_proved or solved.primal):
+        # The model's own rules may know a better point, as for a hard margin.
+        if not model.has_centres and (pair.is_proved or solved.primal):
             point = solved.point if pair.is_proved else values(solved.pair.primal)
             point = {v.name: point[v.name] for v in model.vectors} if pair.is_proved else point
             better = Candidate(solved.pair, "primal", point, bounds=("primal",), rounding=rounding)
@@ -180,7 +193,7 @@ class KernelSolver:
 
     def _solved(self, budget: Budget) -> InSpan:
         for parts in self.model.attempts():
-            if any(part.is_plainly_empty for part in parts):
+            if any(part.has_no_optimum for part in parts):
                 continue
             self.spaces += [Workspace(self.gram) for _ in parts[len(self.spaces) :]]
             with budget.timing("solve"), one_blas_thread(), np.errstate(all="ignore"):
@@ -197,7 +210,7 @@ class KernelSolver:
         if not self.model.has_whole:
             raise SolverUnavailableError("a constraint on its scalars ties its vectors together")
         raise NoMultipliersError(
-            "no multipliers meet the constraints of its dual, so it seems unbounded"
+            "its dual has no feasible point or no optimum, so it seems unbounded or infeasible"
         )
 
     def _bounds(self, solved: InSpan) -> tuple[float, float, float]:
@@ -241,4 +254,4 @@ class KernelSolver:
 
 
 class NoMultipliersError(SolverUnavailableError):
-    """The primal is likely to be unbounded."""
+    """The primal is likely to be unbounded or infeasible."""

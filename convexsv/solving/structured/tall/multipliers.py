@@ -1,6 +1,7 @@
 """From an iterate's multipliers to ones that are feasible, and to their names in the dual."""
 
 from collections import defaultdict
+from collections.abc import Container
 from typing import Any
 
 import cvxpy as cp
@@ -8,7 +9,7 @@ import numpy as np
 import scipy.linalg as sl
 
 from convexsv.arrays import EPS, Array, Named, dense
-from convexsv.certificates.repair import objective_value, repair
+from convexsv.certificates.repair import is_repaired, objective_value, repair
 from convexsv.certificates.separable import ROUNDINGS, Separable
 from convexsv.cvxpy_tree.constraints import EQUALITIES
 from convexsv.cvxpy_tree.evaluation import Point
@@ -136,12 +137,12 @@ def by_source(
 
 
 def of_rows(
-    derivation: Dualization, reading: Reading, spans: list[slice], a: Array
+    derivation: Dualization, reading: Reading, blocks: list[LossRows], spans: list[slice], a: Array
 ) -> dict[int, Array]:
     """Those of the dual's variables that the rows' multipliers give, by id."""
     stated = set(map(id, derivation.primal.constraints))
     totals: dict[object, Any] = defaultdict(float)
-    for source, total in by_source(reading, reading.blocks, spans, a):
+    for source, total in by_source(reading, blocks, spans, a):
         totals[_key(source, stated)] += total
     wanted = [(each.variables[0], _key(each.constraint, stated)) for each in derivation.multipliers]
     wanted += [(u.variable, id(derivation.as_written(u.atom))) for u in derivation.conjugates]
@@ -179,7 +180,7 @@ def named(
         if each.variables[0].id in known:
             each.constraint.save_dual_value(known[each.variables[0].id])
     found = derivation.dual_point(known)
-    found |= _of_the_rest(derivation.problem, found, limit, budget)
+    found |= _of_the_rest(derivation.problem, found, known, limit, budget)
     if assign_by_id(derivation.problem, found):
         error = abs(objective_value(derivation.problem) - bound)
         if max(100 * budget.tol, 1e-4) * size < error < np.inf:
@@ -191,17 +192,22 @@ def named(
 
 
 def _of_the_rest(
-    dual: cp.Problem, found: dict[int, Array], limit: int, budget: Budget
+    dual: cp.Problem, found: dict[int, Array], known: Container[int], limit: int, budget: Budget
 ) -> dict[int, Array]:
     """The short variables, if formulas left one out or gave a point that is clearly infeasible."""
-    short = [variable for variable in dual.variables() if variable.size <= limit]
-    long = {v.id: found.get(v.id) for v in dual.variables() if v.size > limit}
+    short = [v for v in dual.variables() if v.size <= limit and v.id not in known]
+    long = {v.id: found.get(v.id) for v in dual.variables() if v.size > limit or v.id in known}
     if not short or any(value is None for value in long.values()):
         return {}
     small = folded(dual, {key: found[key] for key in long})
     if not assign_by_id(small, found):
         is_found = completed(small, {}, budget) is not None
         return Point.current(small).values if is_found else {}
+    if not any(_is_broken(constraint, budget.tol) for constraint in small.constraints):
+        return {}
+    # Once folded, an equation whose long terms cancel seems broken by their rounding.
+    if assign_by_id(dual, found) and is_repaired(dual, 0, budget.deadline):
+        return {}
     # A gradient has only half the digits of the value. Stationarity gives the others.
     equalities = [c for c in small.constraints if type(c) in EQUALITIES]
     if any(_is_broken(constraint, budget.tol) for constraint in equalities):
@@ -243,7 +249,7 @@ def _of_rewritten_hinges(
     point = Point({v.id: random.uniform(1, 2, v.shape) for v in variables})
     unused = {
         span.start: (value_at(block.residual.affine, point), a[span])
-        for block, span in zip(reading.blocks, spans, strict=True)
+        for block, span in zip(reading.blocks, spans, strict=False)
     }
     for variable, argument in waiting:
         values = point(argument).ravel(order="F")

@@ -4,7 +4,7 @@ import cvxpy as cp
 import numpy as np
 
 from convexsv.arrays import EPS, Array, Indices, Mask
-from convexsv.certificates.repair import repair
+from convexsv.certificates.repair import is_repaired_in_proportion, repair
 from convexsv.cvxpy_tree.constraints import paired
 from convexsv.cvxpy_tree.evaluation import Point, current_value
 from convexsv.solving.structured.tall.reading import Reading
@@ -24,7 +24,10 @@ def repair_rest(rest: Rest, rows: Residuals, is_hard: Mask, x: Array, exact: Ind
             tight = np.union1d(broken, exact[is_hard[exact]])
             constraints.append(rows.gather(tight) @ rest.theta + rows.constant[tight] <= 0)
     if constraints or any(variable.domain for variable in rest.problem.variables()):
-        repair(cp.Problem(rest.problem.objective, constraints), is_priced=True)
+        problem = cp.Problem(rest.problem.objective, constraints)
+        # The constraints alone do not show a variable's unit, as when a bias all but cancels.
+        if not is_repaired_in_proportion(problem):
+            repair(problem, is_priced=True)
 
 
 def store_slacks(primal: cp.Problem, reading: Reading, short: list[cp.Variable]) -> None:
@@ -37,13 +40,14 @@ def store_slacks(primal: cp.Problem, reading: Reading, short: list[cp.Variable])
     for slack, entries, pieces in reading.slacks:
         found[slack.id][entries] = np.max([value_at(piece, point) for piece in pieces], axis=0)
         point.values[slack.id] = found[slack.id].reshape(slack.shape, order="F")
-    for variable, formula in reversed(reading.definitions):
-        point.values[variable.id] = value_at(formula, point).reshape(variable.shape, order="F")
-    # As the user wrote it, a row may round otherwise, as (f + 1) − 1 − f does.
-    for constraint, pick in reading.bounding:
-        excess = point(*paired(constraint)).ravel(order="F") / -pick.weight
-        if pick.leaf.id in found and len(broken := np.flatnonzero(excess > 0)):
-            entries, places = found[pick.leaf.id], pick.positions()[broken]
-            np.add.at(entries, places, 2 * excess[broken] + EPS * abs(entries[places]))
+    for _ in range(2 if reading.definitions else 1):  # a definition follows a slack that was raised
+        for variable, formula in reversed(reading.definitions):
+            point.values[variable.id] = value_at(formula, point).reshape(variable.shape, order="F")
+        # As the user wrote it, a row may round otherwise, as (f + 1) − 1 − f does.
+        for constraint, pick in reading.bounding:
+            excess = point(*paired(constraint)).ravel(order="F") / -pick.weight
+            if pick.leaf.id in found and len(broken := np.flatnonzero(excess > 0)):
+                entries, places = found[pick.leaf.id], pick.positions()[broken]
+                np.add.at(entries, places, 2 * excess[broken] + EPS * abs(entries[places]))
     for variable in primal.variables():
         variable.save_value(point.values[variable.id])

@@ -125,18 +125,21 @@ class _Reader:
         """Whether it alone holds back one of its two slacks, like a reward for a wide margin."""
         if sum(map(self._is_long, inequality.variables())) < 2:
             return False
+
+        def rises_freely(slack: cp.Variable) -> bool:
+            """Were it tied to other variables elsewhere, its rise could loosen their rows."""
+            own = [c for c in constraints if any(v is slack for v in c.variables())]
+            bounds = [c for c in own if c is not inequality]
+            if not all(_is_inequality(c) and len(c.variables()) == 1 for c in bounds):
+                return False
+            cost = self.walk.read(self.problem.objective.expr).scaled(sense(self.problem))
+            uses = [cost, *(self.walk.read(*paired(c)) for c in bounds)]
+            return all(never_rises(use, slack) for use in uses)
+
         with suppress(Unrecognised):
-            others = [c for c in constraints if c is not inequality]
-            uses = [self.walk.read(*paired(c)) for c in others if _is_inequality(c)]
-            uses.append(self.walk.read(self.problem.objective.expr).scaled(sense(self.problem)))
-            held = {v.id for c in others if not _is_inequality(c) for v in c.variables()}
             picks = self._long_picks(self.walk.read(*paired(inequality)))
-            return all(type(p.leaf) is cp.Variable and p.index is None for p in picks) and any(
-                np.all(p.weight > 0)
-                and p.leaf.id not in held
-                and all(never_rises(use, p.leaf) for use in uses)
-                for p in picks
-            )
+            are_whole = all(type(p.leaf) is cp.Variable and p.index is None for p in picks)
+            return are_whole and any(np.all(p.weight > 0) and rises_freely(p.leaf) for p in picks)
         return False
 
     def _define(self, constraint: cp.Constraint) -> None:

@@ -209,7 +209,7 @@ class _Tall:
         primal = replace(primal, rounding=price(problem, iterate.x, z, a), is_priced=True)
         if limit is None:
             return [replace(primal, claim=replace(claim, status="inaccurate"))]
-        known = of_rows(self.derivation, self.reading, self.rows.spans, a)
+        known = of_rows(self.derivation, self.reading, self.reading.blocks, self.rows.spans, a)
         point = named(self.derivation, known, self.reading.limit, budget, limit.value, iterate.size)
         point = point if isinstance(pair, DerivedPair) else self._by_label()
         scaled = {name: units.multiplier_scale * value for name, value in point.items()}
