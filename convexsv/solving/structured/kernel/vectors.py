@@ -51,30 +51,12 @@ class Tracer:
         return [vector for name in self.primal.variables if (vector := self._vector(name))]
 
     def _vector(self, name: str) -> Vector | None:
-        primal, width, variable = self.primal, self.stand_in.width, self.primal.variables[name]
-        spare, start = variable.size - width, primal.layout.span(variable).start
-        windows = [
-            (before, columns, *self.stand_in.traced(rows))
-            for before in (range(spare + 1) if spare < 2 else ())
-            if (
-                rows := primal.M[:, (columns := slice(start + before, start + before + width))]
-            ).any()
-        ]
-        for before, columns, samples, shares, is_traced in sorted(
-            windows, key=lambda w: -w[-1].sum()
-        ):
+        """Its variable may have one more entry, at either end."""
+        spare = self.primal.variables[name].size - self.stand_in.width
+        places = [_Weights(self, name, before) for before in range(spare + 1) if spare < 2]
+        for weights in sorted(places, key=lambda each: len(each.left)):
             with suppress(Unrecognised):
-                weights = _Weights(self, name, before, columns)
-                B: Combinations = OneEach(samples, len(self.stand_in.X))
-                if not is_traced.all():
-                    B, shares = weights.of_rows(samples, shares, np.flatnonzero(~is_traced))
-                offsets = weights.of_line(0, primal.p[columns]) if primal.p[columns].any() else None
-                centres = [
-                    (float(centre.P[columns][0]), weights.of_line(k, centre.mu[columns]))
-                    for k, centre in enumerate(primal.centres, 1)
-                    if centre.mu[columns].any()
-                ]
-                return Vector(name, before, columns, B, shares, offsets, centres, weights.error)
+                return weights.vector()
         return None
 
     @cached_property
@@ -100,19 +82,38 @@ class Tracer:
 class _Weights:
     """Of the combinations of samples that one vector is multiplied with."""
 
-    def __init__(self, tracer: Tracer, name: str, before: int, columns: slice) -> None:
-        self.tracer, self.name, self.before, self.columns = tracer, name, before, columns
-        self.error = 0.0
+    def __init__(self, tracer: Tracer, name: str, before: int) -> None:
+        self.tracer, self.name, self.before, self.error = tracer, name, before, 0.0
+        start = tracer.primal.layout.span(tracer.primal.variables[name]).start + before
+        self.columns = slice(start, start + tracer.stand_in.width)
+        self.M = tracer.primal.M[:, self.columns]
+        self.samples, self.shares, is_single = tracer.stand_in.traced(self.M)
+        self.left = np.flatnonzero(~is_single)
 
-    def of_line(self, k: int, line: Array) -> Array:
+    def vector(self) -> Vector:
+        primal, columns = self.tracer.primal, self.columns
+        require(self.M.any())
+        B, shares = self._of_rows()
+        offsets = self._of_line(0, primal.p[columns]) if primal.p[columns].any() else None
+        centres = [
+            (float(centre.P[columns][0]), self._of_line(k, centre.mu[columns]))
+            for k, centre in enumerate(primal.centres, 1)
+            if centre.mu[columns].any()
+        ]
+        return Vector(self.name, self.before, columns, B, shares, offsets, centres, self.error)
+
+    def _of_line(self, k: int, line: Array) -> Array:
         """For the k-th of those that follow the rows of M."""
         if (c := self._guessed(line)) is not None:
             return c
         return np.ravel(self._probed(np.array([len(self.tracer.primal.h) + k])).toarray())
 
-    def of_rows(self, samples: Indices, shares: Array, left: Indices) -> tuple[Several, Array]:
-        """B and the shares, from those of all rows but the ones `left`."""
-        M, m = self.tracer.primal.M[:, self.columns], len(self.tracer.stand_in.X)
+    def _of_rows(self) -> tuple[Combinations, Array]:
+        """B and the shares."""
+        M, samples, shares, left = self.M, self.samples, self.shares, self.left
+        m = len(self.tracer.stand_in.X)
+        if not len(left):
+            return OneEach(samples, m), shares
         guesses = [self._guessed(M[j]) for j in left] if len(left) <= MOST_LONG_ROWS else [None]
         if all(c is not None for c in guesses):
             found = sp.coo_array(np.array(guesses))
