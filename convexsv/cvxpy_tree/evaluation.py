@@ -8,8 +8,19 @@ import numpy as np
 import scipy.sparse as sp
 
 from convexsv.arrays import Array, Matrix, dense, row_squares
-from convexsv.cvxpy_tree.atoms import SELF_EVALUATING, AffAtom, Promote
+from convexsv.cvxpy_tree.atoms import (
+    SELF_EVALUATING,
+    AddExpression,
+    AffAtom,
+    MulExpression,
+    NegExpression,
+    Promote,
+    QuadForm,
+    Sum,
+)
 from convexsv.cvxpy_tree.nodes import children_first, has_symmetric_values
+
+_TAKE_SPARSE = (MulExpression, AddExpression, NegExpression, Sum, QuadForm)
 
 
 def current_value(variable: cp.Variable) -> Array | None:
@@ -80,6 +91,8 @@ def _numeric(atom: cp.Expression, values: list[Matrix]) -> Matrix:
     """CVXPY's own transpose would copy large data, or make them dense."""
     if type(atom) is cp.transpose and atom.axes is None and atom.ndim == 2:
         return values[0].T
+    if any(map(sp.issparse, values)) and not isinstance(atom, _TAKE_SPARSE):
+        values = [dense(each) for each in values]
     value = atom.numeric(values)
     return sp.coo_array(value) if isinstance(value, sp.spmatrix) else value
 

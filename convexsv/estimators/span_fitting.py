@@ -104,16 +104,38 @@ class SpanFitting:
             point = values(solved.primal.problem)
         return solved.described(point)
 
-    def _ignores_axes(self, solved: InSpan, point: Named) -> bool:
-        """Whether the scores and the described values stay as they are in a larger space.
+    def _ignores_residuals(self, solved: InSpan, point: Named) -> bool:
+        """Whether `complete` and `describe` ignore which way each sample points outside the span.
 
-        There the span is turned, and what the samples have outside it points other ways.
+        A change of sign there leaves every norm and every product with w as it is, to the last bit.
         """
+        if not (self.formulation.complete or self.formulation.describe):
+            return True
+
+        def found(signs: Array | float) -> list[Named]:
+            Z = solved.Z.copy()
+            Z[:, -1] *= signs
+            pair = pair_of(self.formulation, self.arguments | {"X": Z})
+            return [pair.apply(rule, point) for rule in (pair.model.complete, pair.model.describe)]
+
+        # The second kind of sign takes the classes as far apart as they can be.
+        splits = [np.random.default_rng(0).random(len(solved.Z)) < 0.5]
+        splits += [y == y[0]] if (y := self.arguments.get("y")) is not None and y.ndim == 1 else []
+        try:
+            np.testing.assert_equal(
+                [found(2.0 * s - 1) for s in splits], [found(1.0)] * len(splits)
+            )
+        except AssertionError:
+            return False
+        return True
+
+    def _ignores_axes(self, solved: InSpan, point: Named) -> bool:
+        """Whether the scores stay as they are when the span is turned in a larger space."""
         point = solved.described(point | solved.point)  # without what repair did to it
-        turn, Z = rotation(solved.Z.shape[1] + 2), np.pad(solved.Z, ((0, 0), (0, 2)))
-        angles = np.random.default_rng(0).uniform(0, 2 * np.pi, len(Z))
-        Z[:, -3], Z[:, -2] = solved.Z[:, -1] * np.cos(angles), solved.Z[:, -1] * np.sin(angles)
-        Z, vectors = Z @ turn, list(solved.span.vectors @ turn[:-2])
+        if not self._ignores_residuals(solved, point):
+            return False
+        turn = rotation(solved.Z.shape[1] + 2)[:-2]
+        Z, vectors = solved.Z @ turn, list(solved.span.vectors @ turn)
         pair = pair_of(self.formulation, self.arguments | {"X": Z})
         turned = solved.described(point | solved.model.point(solved.theta, vectors), pair)
         rule = Rule.of(self.formulation, self.arguments | point, Space())
@@ -122,8 +144,7 @@ class SpanFitting:
             again = Rule.of(self.formulation, self.arguments | turned, Space()).at(Z)
         except InputError:
             return False
-        both = [(again, scores), *((turned[name], point[name]) for name in point.keys() & turned)]
-        if not all(_is_same(a, b) for a, b in both if np.shape(a) == np.shape(b)):
+        if not np.allclose(again, scores, 1e-9, 1e-9 * abs(scores).max(), equal_nan=True):
             return False
         self.needs_own = depends_on_residual(rule, solved.Z, scores)
         return True
@@ -184,12 +205,6 @@ class SpanFitting:
         return fit_of(self.formulation, arguments, solution, space, *options)
 
 
-def _is_same(a: Array, b: Array) -> bool:
-    if not np.issubdtype(np.asarray(b).dtype, np.number):
-        return True
-    return np.allclose(a, b, 1e-9, 1e-9 * np.abs(b).max(initial=0), equal_nan=True)
-
-
 def with_coefficients(point: Named, vectors: Named, coefficients: dict[str, Array]) -> Named:
     """The point with each vector v of the feature space given as v_coef, and under no other name.
 
@@ -203,7 +218,7 @@ def with_coefficients(point: Named, vectors: Named, coefficients: dict[str, Arra
     return stretched | {
         name: value
         for name, value in point.items()
-        if not any(np.shape(value) == w.shape and np.array_equal(value, w) for w in own)
+        if not any(np.array_equal(value, w) for w in own)
     }
 
 

@@ -289,15 +289,36 @@ def test_the_rounding_of_a_strong_prior_does_not_make_the_optimum_zero(strength)
     assert solved(primal, kernel="poly", coef0=1.0).value == pytest.approx(at_prior, rel=1e-6)
 
 
-@pytest.mark.parametrize("primal", [with_prior, covariance_bound])
-def test_a_described_length_is_that_of_the_feature_space(primal):
-    def describe(X, y, w):
-        return {"gap": np.linalg.norm(class_gap(X, y))}
+DESCRIPTIONS = {
+    "length": (lambda X, y, w: np.linalg.norm(class_gap(X, y)), False),
+    "threshold": (lambda X, y, w: bool(np.linalg.norm(class_gap(X, y)) > 0.6), False),
+    "mask": (lambda X, y, w: np.linalg.norm(X - X[0], axis=1) < 1, False),
+    "margins": (lambda X, y, w: np.where(y > 0, X @ w, np.nan), True),
+    "zero": (lambda X, y, w: np.sum(X @ w - np.mean(X @ w)), True),
+}
 
-    model = sv.Formulation("own", primal, decide=lambda X, w: X @ w, describe=describe)
-    fit = FormulationClassifier(model, kernel="rbf", gamma=0.5).fit(X, Y)
-    expected = np.sqrt(class_gap(class_gap(gaussian(X, X, 0.5), Y), Y))
-    assert fit.solution_.variables["gap"] == pytest.approx(expected, rel=1e-6)
+
+@pytest.mark.parametrize("name", DESCRIPTIONS)
+@pytest.mark.parametrize("primal", [with_prior, covariance_bound])
+def test_described_values_are_those_of_the_feature_space(primal, name):
+    function, is_in_span = DESCRIPTIONS[name]
+    rules = {"decide": lambda X, w: X @ w, "describe": lambda X, y, w: {name: function(X, y, w)}}
+    model = sv.Formulation("own", primal, **rules)
+    fast, plain = (
+        FormulationClassifier(model, kernel="rbf", gamma=0.5, solver=solver).fit(X, Y).solution_
+        for solver in ("auto", "CLARABEL")
+    )
+    assert fast.solver == "KERNELQP" or not is_in_span
+    assert fast.variables[name] == pytest.approx(plain.variables[name], abs=1e-3, nan_ok=True)
+
+
+def test_rounding_in_the_constants_of_redundant_rows_is_no_contradiction():
+    def primal(X, t):
+        _, _, ridge, f = plane(X)
+        t = t - t.mean()
+        return minimise(ridge + cp.norm1(f - t), cp.mean(f) >= 1e-17, cp.sum(f) <= -1e-17)
+
+    assert (solved(primal).solver, solved(primal).status) == ("KERNELQP", "optimal")
 
 
 def test_a_run_that_diverges_is_no_optimum_of_zero(monkeypatch):

@@ -140,3 +140,21 @@ def test_the_derived_dual_is_evaluated_without_a_dense_copy_of_sparse_data():
     tracemalloc.stop()
     assert peak < 20_000 * 500
     assert found == pytest.approx([dual.objective.value] * 2)
+
+
+@pytest.mark.parametrize("is_transposed", [False, True])
+@pytest.mark.parametrize(
+    "penalty",
+    [cp.norm1, cp.normNuc, cp.sum_squares, lambda A: cp.sum_largest(cp.hstack([A, A]), 3)],
+)
+def test_an_atom_of_a_sparse_mask_times_a_variable(penalty, is_transposed):
+    def problem(mask):
+        W = cp.Variable((5, 4), name="W")
+        masked = cp.multiply(mask, W)
+        fit = cp.sum_squares(W - WIDE[:5, :4])
+        return cp.Problem(cp.Minimize(fit + penalty(masked.T if is_transposed else masked)))
+
+    mask = sp.random_array((5, 4), density=0.5, rng=0, format="csr")
+    solution = sv.solve(lambda: problem(mask))  # CVXPY could not store a value in a bare problem
+    assert solution.status == "optimal"
+    assert solution.value == pytest.approx(problem(mask.toarray()).solve(cp.CLARABEL), rel=1e-6)

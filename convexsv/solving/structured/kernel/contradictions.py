@@ -23,6 +23,7 @@ def has_ray(qp: KernelQP, rows: Several) -> bool:
     sizes = np.ravel(abs(E).sum(axis=1))
     E = sp.diags_array(1 / sizes[sizes > 0]) @ sp.csr_array(E)[np.flatnonzero(sizes)]
     x = linprog(-q / abs(q).max(), A_eq=E, b_eq=np.zeros(E.shape[0]), bounds=ends[hard]).x
-    if x is None or not q @ x > 1e-9 * (abs(q) @ abs(x)):
+    # Their own constants may be mere rounding, as a mean of centred targets is.
+    if x is None or not q @ x > 1e-9 * abs(qp.q).max() * abs(x).sum():
         return False
     return bool(np.all(abs(E @ x) <= 1e-12 * abs(x).max()))
