@@ -14,9 +14,10 @@ _MOST_GUESSES = 200
 
 
 def matching_points(dual: cp.Problem, pool: Named, value: float, tol: float) -> Iterator[Named]:
-    """The choices from the pool, in either sign, at which the dual's objective is that value.
+    """The choices from the pool at which the dual's objective is that value.
 
-    The dual holds each while it is yielded. It need not be feasible.
+    An array with a negative entry is also tried negated. The dual holds each choice while it is
+    yielded, and it need not be feasible.
     """
     variables = by_name(dual)
 

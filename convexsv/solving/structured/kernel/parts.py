@@ -32,7 +32,8 @@ class Part:
         shares = vector.shares[rows]
         self.c, self.kappa = c, -c / np.where(shares, shares, abs(shares).max() or 1.0)
         kappa, U = self.kappa, U * (self.kappa / c)[:, None]
-        B, long = vector.B.at(rows).split()
+        self.B = vector.B.at(rows)  # with its long rows, which the QP holds apart
+        B, long = self.B.split()
         q, Z, self.constant = kappa * primal.h[rows] / c, None, 0.0
         if not is_free.all():
             self.root = np.sqrt(c / e[~is_free])
@@ -72,8 +73,7 @@ class Part:
         """As far as that shows without the kernel."""
         if not self.is_consistent or self.qp.feasible.is_plainly_empty():
             return True
-        B = self.vector.B
-        return isinstance(B, Several) and has_ray(self.qp, B.at(self.rows))
+        return isinstance(self.B, Several) and has_ray(self.qp, self.B)
 
     def values(self, found: Certified) -> Array:
         """Of the scalars."""

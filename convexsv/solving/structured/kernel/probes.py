@@ -17,6 +17,7 @@ from convexsv.solving.structured.recognition.affine import MAX_NEW_ENTRIES, requ
 
 _BUCKET, _FEWEST_BUCKETS = 3, 8  # the columns of one, and how many come first
 _IDLE_ROUNDS = 3
+_FEW_PROBES = 3  # if so many give every sample its own column, buckets save nothing
 
 
 class Probes:
@@ -32,7 +33,7 @@ class Probes:
     def weights(self, rows: Indices) -> Matrix:
         """These rows of B."""
         m, random = len(self.lengths), np.random.default_rng(0)
-        if m < _IDLE_ROUNDS * self.width:
+        if m < _FEW_PROBES * self.width:
             return sp.csr_array(self._one_by_one(rows))
         B, left = sp.csr_array((len(rows), m)), np.arange(len(rows))
         buckets, idle = _FEWEST_BUCKETS, 0

@@ -175,7 +175,7 @@ class KernelModel:
         """A centre is a sum in which terms cancel, so its square has fewer digits than the rest."""
         of_centres = max(of_centres, abs(self.primal.constant - self.constant))
         size = np.append(np.zeros(len(self.primal.h)), 100 * of_centres) + abs(self.primal.h).max()
-        return _agree(constants, self._constants(self.primal, self.stand_in.X), size)
+        return _agree(constants, np.append(self.primal.h, self.constant), size)
 
     def _alike(self, pair: Pair) -> Primal | None:
         """The primal of a pair with other samples, if only its constants may differ."""

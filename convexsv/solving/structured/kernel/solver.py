@@ -234,8 +234,8 @@ class KernelSolver:
         if not vector.error:
             return 0.0
         sizes = np.zeros(len(roots)) if vector.offsets is None else abs(vector.offsets)
-        if isinstance(vector.B, Several):
-            sizes = sizes + part.c * vector.B.at(part.rows).magnitudes.sums(abs(found.x))
+        if isinstance(part.B, Several):
+            sizes = sizes + part.c * part.B.magnitudes.sums(abs(found.x))
         length = math.sqrt(abs(found.c @ found.Kc))
         of_centres = sum(P * float(abs(c) @ roots) ** 2 for P, c in vector.centres)
         precision = vector.error + self.gram.kernel.precision
@@ -249,7 +249,7 @@ class KernelSolver:
             # An error may carry a sample across its kink, so the steepest slope counts.
             room = np.maximum(part.qp.feasible.upper - found.x, found.x - part.qp.feasible.lower)
             steepest = np.where(np.isinf(room), abs(found.step), room)
-            total += part.c * float(part.vector.B.at(part.rows).magnitudes.sums(steepest) @ errors)
+            total += part.c * float(part.B.magnitudes.sums(steepest) @ errors)
         return total
 
 
