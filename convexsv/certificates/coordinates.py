@@ -54,8 +54,8 @@ class Coordinates:
         Unlike the size of the result, this sees cancellation, as in ρ + ‖c‖² or yᵀα.
         """
         step, x, largest = 1e-9, self.read(), np.zeros(np.shape(base))
-        for direction in chain([np.sign(x)], noise(2, len(x))):
-            np.maximum(largest, abs(self._change(evaluate, x, step * direction, base)), out=largest)
+        for direction in chain([np.sign(x).astype(np.int8)], noise(2, len(x))):
+            np.maximum(largest, abs(self._change(evaluate, x, step, direction, base)), out=largest)
         return np.asarray(2 * EPS / step * largest)
 
     def scatter(self, evaluate: Callable[[], Array], base: Array) -> Array:
@@ -65,15 +65,15 @@ class Coordinates:
         """
         x, largest = self.read(), np.zeros(np.shape(base))
         for direction in noise(2, len(x)):
-            forth, back = (self._change(evaluate, x, s * direction, base) for s in (1e-13, -1e-13))
+            forth, back = (self._change(evaluate, x, s, direction, base) for s in (1e-13, -1e-13))
             np.maximum(largest, abs(forth + back), out=largest)
         return largest
 
     def _change(
-        self, evaluate: Callable[[], Array], x: Array, relative: Array, base: Array
+        self, evaluate: Callable[[], Array], x: Array, step: float, direction: Array, base: Array
     ) -> Array:
-        """From `base`, the value at x. 0 for a step that leaves the domain."""
-        self.write(x + self.structured(abs(x) * relative))
+        """From `base`, the value at x, for a relative step. 0 if that leaves the domain."""
+        self.write(x + self.structured(step * direction * abs(x)))
         change = evaluate() - base
         self.write(x)
         return np.where(np.isfinite(change), change, 0.0)

@@ -112,7 +112,8 @@ class Losses:
     def values(self, r: Array) -> Array:
         """Of each row by itself, or its share of a softmax. Infinite for a broken hard row."""
         best = np.clip(np.where(r == 0, 0.0, r / self.softness), self.lower, self.upper)
-        values = np.where(self.is_kinked, best * r, best * (r - self.softness * best / 2))
+        values = np.where(self.is_kinked, r, r - best * self.softness / 2)
+        values *= best
         for rows in self.smooth:
             values[rows.span] = rows.weighted(rows.function.value(r[rows.span]))
         for tie in self.softmaxes:

@@ -11,6 +11,7 @@ import cvxpy as cp
 import numpy as np
 
 from convexsv.arrays import Array, Named, read_only
+from convexsv.cvxpy_tree.copies import drop_copies
 from convexsv.cvxpy_tree.definite import with_definite_forms
 from convexsv.cvxpy_tree.distances import with_expanded_distances
 from convexsv.cvxpy_tree.evaluation import Point, UndeterminedError
@@ -69,6 +70,7 @@ class Pair(ABC):
             return call(side, self.arguments)
         problem = build(side, self.arguments)
         require_explicit(problem)
+        drop_copies(problem, self.arguments.values())
         return with_sparse_factors(rolled(without_diagonal_matrices(with_definite_forms(problem))))
 
     @cached_property

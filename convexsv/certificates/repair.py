@@ -55,9 +55,10 @@ def repair(
             repaired = _Repair(problem, is_priced, units=abs(start))
             residual = repaired.run(min(rounds, _RELATIVE_ROUNDS), deadline)
             repaired.units = None  # they would hide what the small entries' rounding is worth
-        if residual is None or (found := evaluate(problem, residual)) is None:
-            return None
-        return found if is_priced else replace(found, rounding=found.rounding + repaired.price())
+        price = 0.0 if is_priced or residual is None else repaired.price()
+        del repaired  # it holds several numbers for each row
+        found = None if residual is None else evaluate(problem, residual)
+        return found and replace(found, rounding=found.rounding + price)
     return None
 
 
@@ -169,7 +170,7 @@ class _Repair:
         if any(variable.value is None for variable in self.coordinates.variables):
             return None
         self.start = x = self.coordinates.structured(self.coordinates.read())
-        peaks, worst = abs(x), []
+        peaks, worst = np.zeros(()), []
         for steps_left in range(rounds, -1, -1):
             if not np.isfinite(x).all():
                 break
@@ -198,7 +199,8 @@ class _Repair:
     def entries(self) -> Array:
         """Outside an atom's domain they are infinite."""
         found = self.evaluator()
-        return np.where(np.isnan(found), np.inf, found)
+        found[np.isnan(found)] = np.inf
+        return found
 
     def read(self) -> None:
         entries = self.entries()

@@ -88,7 +88,9 @@ def _evaluates_itself(node: cp.Expression) -> bool:
 
 
 def _numeric(atom: cp.Expression, values: list[Matrix]) -> Matrix:
-    """CVXPY's own transpose would copy large data, or make them dense."""
+    """CVXPY's own rules for these two would copy large data, or make them dense."""
+    if type(atom) is Promote:
+        return np.broadcast_to(dense(values[0]).item(), atom.shape)
     if type(atom) is cp.transpose and atom.axes is None and atom.ndim == 2:
         return values[0].T
     if any(map(sp.issparse, values)) and not isinstance(atom, _TAKE_SPARSE):
@@ -148,9 +150,7 @@ class Point:
 
 
 def _applied(atom: cp.Expression, values: list[Matrix]) -> Matrix:
-    """CVXPY's own rules for these two would copy large data, or make them dense."""
-    if type(atom) is Promote:
-        return np.broadcast_to(dense(values[0]).item(), atom.shape)
+    """CVXPY's own rule for squared norms would copy large data, or make them dense."""
     if type(atom) is cp.quad_over_lin and values[0].ndim == 2 and atom.axis in (0, 1):
         X = values[0] if atom.axis else values[0].T
         return np.reshape(row_squares(X) / dense(values[1]).item(), atom.shape)

@@ -7,6 +7,7 @@ import scipy.sparse as sp
 
 import convexsv as sv
 from convexsv.catalogue import CATALOGUE
+from convexsv.cvxpy_tree.copies import drop_copies
 from convexsv.errors import TooLargeError
 from convexsv.estimators import FormulationClassifier
 
@@ -110,3 +111,45 @@ def test_a_decision_rule_that_needs_dense_samples_gets_them(product, monkeypatch
         for each in (X, X.toarray())
     ]
     np.testing.assert_allclose(*scores, atol=1e-4)
+
+
+def test_a_sparse_elastic_net_takes_under_five_times_the_data():
+    def elastic_net(X, y):
+        w = cp.Variable(X.shape[1])
+        hinges = cp.sum(cp.pos(1 - cp.multiply(y, X @ w)))
+        return cp.Problem(cp.Minimize(cp.norm1(w) + cp.sum_squares(w) + hinges))
+
+    X = sp.random_array((len(y), 100), density=0.15, rng=0, format="csr")
+    solution, peak = solve_and_measure(elastic_net, X)
+    size = X.data.nbytes + X.indices.nbytes
+    assert (solution.status, solution.solver) == ("optimal", "BOXQP")
+    assert size + peak < 5 * size
+
+
+@pytest.mark.parametrize("stored", [np.array, np.asfortranarray, sp.csr_array, sp.csc_array])
+def test_only_exact_copies_of_the_data_are_dropped(stored):
+    rows = rng.normal(size=(300, 300))
+    X, changed = stored(rows), rows.copy()
+    changed[-1, -1] += 1e-9
+    matrices = [X, X.T, stored(changed)]
+    constants = [cp.Constant(M) for M in matrices]
+    drop_copies(cp.Problem(cp.Minimize(0), [M @ cp.Variable(300) <= 1 for M in constants]), [1, X])
+
+    def entries(M):
+        return M.data if sp.issparse(M) else M
+
+    shared = [np.shares_memory(entries(M.value), entries(X)) for M in constants]
+    assert shared == [True, True, False]
+    assert all(abs(M.value - own).max() == 0 for M, own in zip(constants, matrices, strict=True))
+
+
+@pytest.mark.parametrize("stored", [np.asfortranarray, sp.csr_array])
+def test_a_conic_solver_takes_the_data_in_place_of_their_copy(stored):
+    def least_squares(A, t):
+        w = cp.Variable(A.shape[1])
+        return cp.Problem(cp.Minimize(cp.norm(A @ w - t)))
+
+    A, t = rng.normal(size=(7000, 10)), rng.normal(size=7000)
+    model = sv.Formulation("least squares", least_squares, takes_sparse=True)
+    solution = sv.solve(model, stored(A), t, solver="CLARABEL")
+    assert solution.value**2 == pytest.approx(np.linalg.lstsq(A, t)[1].item(), rel=1e-6)

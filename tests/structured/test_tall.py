@@ -177,9 +177,21 @@ def sparse_logistic(A, y):
     return cp.Problem(cp.Minimize(cp.norm1(w) + cp.sum(cp.logistic(cp.multiply(-y, A @ w + 1)))))
 
 
+def two_slacks(X, y):
+    w, over, under = cp.Variable(X.shape[1]), *(cp.Variable(len(y), nonneg=True) for _ in range(2))
+    tube = [X @ w - y <= 0.1 + over, y - X @ w <= 0.1 + under]
+    return cp.Problem(cp.Minimize(cp.norm1(w) + cp.sum(over + under)), tube)
+
+
 @pytest.mark.parametrize(
     ("primal", "n", "density"),
-    [(robust_svm, 20, 1), (sparse_logistic, 8, 1), (sparse_logistic, 60, 0.2)],
+    [
+        (robust_svm, 8, 1),
+        (sparse_logistic, 6, 1),
+        (sparse_logistic, 60, 0.2),
+        (two_slacks, 12, 1),
+        (two_slacks, 100, 0.2),
+    ],
 )
 def test_memory_stays_within_five_times_the_data(primal, n, density):
     X, y = samples("plain", 30_000, min(n, 20), 0)

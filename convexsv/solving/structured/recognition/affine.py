@@ -43,7 +43,12 @@ class Pick:
         return Pick(self.leaf, self.index, self.weight * factor)
 
     def selected(self, chosen: Indices) -> "Pick":
-        index = chosen if self.index is None else self.index[chosen]
+        if self.index is None:
+            index = chosen
+        elif self.index.strides == (0,):  # one entry for all rows, which takes no memory
+            index = np.broadcast_to(self.index[:1], len(chosen))
+        else:
+            index = self.index[chosen]
         return Pick(self.leaf, index, select(self.weight, chosen))
 
 
@@ -165,12 +170,19 @@ class Layout:
 
     def sparse_coefficients(self, affine: Affine) -> Matrix:
         """The same Z, in CSR format."""
-        blocks = [(sp.eye_array(affine.size, format="coo"), pick) for pick in affine.picks]
-        blocks += [(sp.coo_array(product.matrix), product.pick) for product in affine.products]
-        values = [M.data * select(pick.weight, M.col) for M, pick in blocks]
-        rows = np.concatenate([self.positions(pick)[M.col] for M, pick in blocks])
-        columns = np.concatenate([M.row for M, _ in blocks])
-        return sp.csr_array((np.concatenate(values), (rows, columns)), (self.size, affine.size))
+        blocks = [(sp.eye_array(affine.size), pick) for pick in affine.picks]
+        blocks += [(product.matrix, product.pick) for product in affine.products]
+        first, *others = (self._placing(pick) @ sp.csr_array(M.T) for M, pick in blocks)
+        return sum(others, first)
+
+    def _placing(self, pick: Pick) -> Matrix:
+        """The transpose of the pick, as a map of all the entries."""
+        places = self.positions(pick).astype(sp.get_index_dtype(maxval=self.size))
+        entries = (
+            spread(pick.weight, len(places)),
+            (places, np.arange(len(places), dtype=places.dtype)),
+        )
+        return sp.csr_array(entries, (self.size, len(places)))
 
 
 def is_vector(entries: Entries) -> bool:

@@ -113,7 +113,7 @@ class Squares:
             return shared, v
         if sum(map(_stored_entries, self.terms)) < 4 * DENSE_ENOUGH * size * width:
             blocks = [self.layout.sparse_coefficients(term) for term in self.terms]
-            return Rows(sp.hstack(blocks, format="csr")), v
+            return Rows(blocks[0] if len(blocks) == 1 else sp.hstack(blocks, format="csr")), v
         blocks = [self.layout.coefficients(term) for term in self.terms]
         return Rows(blocks[0] if len(blocks) == 1 else np.hstack([np.zeros((size, 0)), *blocks])), v
 

@@ -203,6 +203,7 @@ class Newton:
             a, curvature = self._slopes(self.r)
             self._measure(a)
             hessian = ties.hessian(self.rows, a, curvature)
+            del curvature  # on narrow data, a few numbers for each row are most of the memory
             if (step := self._step(hessian, a, _ROUGH)) is None:
                 # The units were a guess, which far outliers can leave wrong by many digits.
                 self.rest.fit_units(self.x, self.rows.combine_magnitudes(a), self.size)
@@ -210,7 +211,7 @@ class Newton:
             if step is None:
                 return False
             dr = self.rows.times(self.rest.selection @ step.dx)
-            length, gain = self._line_search(step.dx, dr, a)
+            length, gain = self._line_search(step.dx, dr, float(dr @ a))
             self.x, self.r = self.x + length * step.dx, self.r + length * dr
             self.damping *= 0.1 if length > 0.7 else 1.0 if length > 0.1 else 10.0
             self.damping = min(max(self.damping, _LEAST_DAMPING), 1.0)
@@ -228,11 +229,14 @@ class Newton:
             caps = np.where(is_hard, (pulls.mean() if len(pulls) else 0.0) / self.unit, caps)
         return rms((dr / self.give / caps)[kinked]) < 0.3
 
-    def _line_search(self, dx: Array, dr: Array, a: Array) -> tuple[float, float]:
-        """Nearly the best share of the step, and the rate at which the step begins to gain."""
+    def _line_search(self, dx: Array, dr: Array, pull: float) -> tuple[float, float]:
+        """Nearly the best share of the step, and the rate at which the step begins to gain.
+
+        `pull` is the losses' slope along it at the start.
+        """
         form = self.rest.form
         linear, curved = dx @ (form.P @ self.x + form.c), dx @ (form.P @ dx)
-        gain = -float(linear + dr @ a)
+        gain = -float(linear + pull)
         low, high, length = 0.0, 1.0, 1.0
         for _ in range(30 if gain > 0 else 0):
             a, curvature = self._slopes(self.r + length * dr)
@@ -241,6 +245,7 @@ class Newton:
                 break
             low, high = (low, length) if slope > 0 else (length, high)
             length -= slope / (curved + dr @ ties.response(self.losses, a, curvature, dr))
+            del a, curvature
             length = length if low < length < high else (low + high) / 2
         return (length, gain) if gain > 0 else (0.0, 0.0)
 
@@ -299,6 +304,7 @@ class Newton:
             if is_done or not has_crossed.any():
                 self.x, self.r = found.x, r
             if is_done:
+                vars(self).pop("_fingerprints", None)  # the certificate needs the memory
                 yield found
                 # The bracket is still open: for want of a feasible point, or else by the margin.
                 is_finite = math.isfinite(self.budget.bracket.certificate.gap)
@@ -337,7 +343,8 @@ class Newton:
     def _gap(self, r: Array, a: Array) -> tuple[float, Mask]:
         """Σ loss(r) + conjugate(a) − a·r, with |a·r| for a hard row, and the rows that are off."""
         losses = self.losses
-        gaps = np.where(losses.is_hard, abs(a * r), losses.values(r) + losses.conjugates(a) - a * r)
+        gaps = losses.values(r) + losses.conjugates(a) - a * r
+        gaps[losses.is_hard] = abs(a * r)[losses.is_hard]
         is_off = (gaps > 0) | (losses.is_hard & (r > 0))
         for tie in losses.tied_hinges:
             residuals, shares = tie.of(r), tie.of(a)

@@ -212,11 +212,12 @@ class _Tall:
         known = of_rows(self.derivation, self.reading, self.reading.blocks, self.rows.spans, a)
         point = named(self.derivation, known, self.reading.limit, budget, limit.value, iterate.size)
         point = point if isinstance(pair, DerivedPair) else self._by_label()
-        scaled = {name: units.multiplier_scale * value for name, value in point.items()}
+        if units.multiplier_scale != 1:
+            point = {name: units.multiplier_scale * value for name, value in point.items()}
         claim = replace(claim, value=units.scale * limit.value + units.shift)
         return [
             replace(primal, claim=claim, dual_values=dual_values(pair.primal)),
-            Candidate(pair, "primal", limit=replace(limit, point=scaled)),
+            Candidate(pair, "primal", limit=replace(limit, point=point)),
         ]
 
     def _of_last(self, claim: Claim) -> Candidate:

@@ -177,6 +177,9 @@ class OpenWalk(Walk):
             number = _whole(Image(np.ones((1, 1)), number))
         return number.selected(np.broadcast_to(np.intp(0), expr.size))
 
+    def _stacked(self, expr: Any) -> Affine:
+        return summed(expr.size, [super()._stacked(expr)])
+
     def _matrix_product(self, left: cp.Expression, right: cp.Expression) -> Affine:
         known, unknown = (left, right) if left.is_constant() else (right, left)
         require(known.ndim in (1, 2) and unknown.ndim in (1, 2))
