@@ -6,6 +6,7 @@ import pickle
 import time
 import warnings
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from typing import Any, Self
@@ -20,6 +21,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from convexsv.arrays import Array, Indices, Matrix, Named
 from convexsv.backends.memory import memory_limit, require_memory
+from convexsv.backends.threads import one_blas_thread
 from convexsv.catalogue.loading import Loadable, load, twin_of
 from convexsv.data import as_samples
 from convexsv.errors import DataError, InputError, ModelError, suggestion
@@ -39,6 +41,8 @@ from convexsv.solving.routes import checked_route
 
 # The square of anything larger overflows, once a few are added up.
 _LARGEST = 1e150
+# Up to this many samples and features, waking BLAS's threads takes longer than their work.
+_SMALL_ORDER = 800
 
 
 class DegenerateFitWarning(UserWarning):
@@ -95,8 +99,10 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
     def _fit(self, X: Any, y: Any, sample_weight: Any, data: Named) -> Self:
         """`data` holds the further keywords of `fit`."""
         shared = vars(self).get("_search") or Shared()
+        is_small = max(getattr(X, "shape", None) or [math.inf]) <= _SMALL_ORDER
         try:
-            self._fit_with(shared, X, y, sample_weight, data)
+            with one_blas_thread() if is_small else nullcontext():
+                self._fit_with(shared, X, y, sample_weight, data)
         finally:
             if not shared.is_search:
                 shared.release()

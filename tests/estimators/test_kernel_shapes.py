@@ -3,6 +3,7 @@
 import cvxpy as cp
 import numpy as np
 import pytest
+from scipy.spatial.distance import pdist
 from sklearn.exceptions import ConvergenceWarning
 
 import convexsv as sv
@@ -17,7 +18,9 @@ from convexsv.estimators import (
     span_fitting,
 )
 from convexsv.solving.structured.kernel import decomposition
+from convexsv.solving.structured.kernel.opaque import only_multiplies
 from convexsv.solving.structured.kernel.pivoting import Pivoting
+from convexsv.solving.structured.kernel.stand_in import StandIn
 from tests.cases.published import npsvm
 from tests.estimators.estimator_data import gaussian, two_clouds
 from tests.structured import tall_models
@@ -372,6 +375,55 @@ def test_weights_by_a_threshold_on_distances_are_those_of_the_feature_space(name
 
     expected = by_cvxpy(primal, gaussian(X, X, 0.5))[0]
     assert fitted(primal).solution_.value == pytest.approx(expected, rel=1e-6)
+
+
+def or_one(weight):
+    try:
+        return weight()
+    except Exception:
+        return 1.0
+
+
+LOOKS = {
+    "converts": lambda X: np.asarray(X).sum(),
+    "is a function's argument": lambda X: np.linalg.norm(X),
+    "calls a method": lambda X: X.std(),
+    "multiplies by numbers": lambda X: np.sum(X @ np.ones(X.shape[1])),
+    "multiplies by a constant": lambda X: cp.sum(X @ cp.Constant(np.ones(X.shape[1]))),
+    "is on the right": lambda X: np.sum(np.ones(len(X)) @ X),
+    "compares": lambda X: np.mean(X > 0),
+    "loops over entries": lambda X: max(entry for row in X for entry in row),
+    "takes an entry": lambda X: X[0, 0],
+    "asks for the type": lambda X: 1 + isinstance(X, np.ndarray),
+    "goes into an atom": lambda X: cp.norm(X, "fro"),
+    "goes to compiled code": lambda X: pdist(X).min(),
+    "changes them": lambda X: X.__setitem__(0, 0.0) or 1.0,
+    "hides the error": lambda X: or_one(lambda: X[:5].max()),
+}
+
+
+@pytest.mark.parametrize("name", LOOKS)
+def test_any_look_at_the_samples_is_noticed(name):
+    def primal(X, y):
+        _, _, ridge, f = plane(X)
+        return minimise(ridge + LOOKS[name](X) * cp.sum(cp.pos(1 - cp.multiply(y, f))))
+
+    assert isinstance(primal(X.copy(), Y), cp.Problem)
+    assert not only_multiplies(primal, {"X": X, "y": Y})
+
+
+def class_by_class(X, y):
+    w, b = cp.Variable(X.shape[1], name="w"), cp.Variable(name="b")
+    own, others = X[y == 1], X[y == -1]
+    losses = cp.sum(cp.pos(1 - own @ w - b)) + sum(cp.pos(1 + x @ w + b) for x in others)
+    return minimise(cp.sum_squares(w) + losses / len(own))
+
+
+@pytest.mark.parametrize("primal", [hinge, class_by_class])
+def test_a_model_that_only_multiplies_its_samples_is_not_tried_on_extremes(primal, monkeypatch):
+    monkeypatch.setattr(StandIn, "extremes", None)
+    solution = fitted(primal).solution_
+    assert (solution.status, solution.solver) == ("optimal", "KERNELQP")
 
 
 def test_a_rule_that_depends_on_the_axes_is_refused():

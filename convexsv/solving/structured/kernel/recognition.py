@@ -17,6 +17,7 @@ from convexsv.kernels.gram import Gram
 from convexsv.model.arguments import SAMPLES
 from convexsv.model.formulation import Formulation
 from convexsv.solving.solver import Refusal
+from convexsv.solving.structured.kernel.opaque import only_multiplies
 from convexsv.solving.structured.kernel.parts import Part
 from convexsv.solving.structured.kernel.primal import Primal
 from convexsv.solving.structured.kernel.stand_in import STRETCH, StandIn
@@ -143,6 +144,8 @@ class KernelModel:
         A weight that is clipped, counts neighbours or marks outliers can be constant on the
         stand-in and in the solution's span, though not in the feature space. It varies on these.
         """
+        if only_multiplies(self.pair.model.primal, self.pair.given):
+            return True
         constants, extremes = [], self.stand_in.extremes()
         for X in extremes:
             if not (other := self._alike(self._pair_on(X))):
