@@ -30,6 +30,15 @@ def dense(value: Matrix) -> Array:
     return np.asarray(value.toarray() if sp.issparse(value) else value, dtype=float)
 
 
+def by_columns(M: Matrix) -> Matrix:
+    """In CSC format. SciPy's own way from a small dense matrix takes twice as long."""
+    if sp.issparse(M):
+        return sp.csc_array(M)
+    columns, rows = M.T.nonzero()
+    starts = np.searchsorted(columns, np.arange(M.shape[1] + 1))
+    return sp.csc_array((M[rows, columns], rows, starts), M.shape)
+
+
 def numbered(shape: tuple[int, ...]) -> Indices:
     """The entries of an array, numbered in CVXPY's order: down its columns."""
     return np.arange(math.prod(shape)).reshape(shape, order="F")

@@ -70,7 +70,7 @@ class Coordinates:
         return largest
 
     def _change(
-        self, evaluate: Callable[[], Array], x: Array, step: float, direction: Array, base: Array
+        self, evaluate: Callable[[], Array], x: Array, step: float, direction: Matrix, base: Array
     ) -> Array:
         """From `base`, the value at x, for a relative step. 0 if that leaves the domain."""
         self.write(x + self.structured(step * direction * abs(x)))

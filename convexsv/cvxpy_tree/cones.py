@@ -59,6 +59,10 @@ class Cones:
         """The first row of each second-order cone that has a second."""
         return self._starts[0][:-1][np.diff(self._starts[0]) > 1]
 
+    @cached_property
+    def _is_rotated(self) -> Mask:
+        return np.bincount(self.rotated, minlength=self.size) > 0
+
     @property
     def sheared(self) -> Indices:
         """The first row of each exponential cone whose last row may have a unit of its own."""
@@ -79,7 +83,7 @@ class Cones:
         for starts in self._starts:
             first[starts[0] : starts[-1]] = np.repeat(starts[:-1], np.diff(starts))
         first[self.sheared + 2] += 2
-        second = first + np.isin(first, self.rotated)
+        second = first + self._is_rotated[first]
         second[self.rotated], first[self.rotated + 1] = self.rotated, self.rotated + 1
         for rows, i, j in self._triangles():
             diagonal = rows[:, i == j]
@@ -117,7 +121,7 @@ class Cones:
     def _in_second_order(self, v: Array, starts: Indices, dual: bool) -> Mask:
         heads, squares = starts[:-1], v[: starts[-1]] ** 2
         squares[heads] = squares[self.rotated + 1] = 0.0
-        is_rotated = np.isin(heads, self.rotated)
+        is_rotated = self._is_rotated[heads]
         p, q = v[heads], v[heads + is_rotated]
         return (p >= 0) & (q >= 0) & ((1 + is_rotated) * p * q >= np.add.reduceat(squares, heads))
 

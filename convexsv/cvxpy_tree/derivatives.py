@@ -7,7 +7,7 @@ import cvxpy as cp
 import numpy as np
 import scipy.sparse as sp
 
-from convexsv.arrays import Array, Indices, Matrix, dense, numbered
+from convexsv.arrays import Array, Indices, Matrix, by_columns, dense, numbered
 from convexsv.cvxpy_tree import atoms
 from convexsv.cvxpy_tree.evaluation import Point, current_value
 from convexsv.cvxpy_tree.nodes import Shape, children_first
@@ -125,6 +125,8 @@ def _spread(entries: Matrix, shape: Shape) -> Matrix:
 
 def _gathering(atom: cp.Expression, weights: Array) -> Matrix:
     """Adds the weighted entries of an atom's argument along its axis."""
+    if atom.size == 1:
+        return by_columns(weights[:, None]).T
     shape = atom.args[0].shape
     kept = np.sum(np.broadcast_to(False, shape), axis=atom.axis, keepdims=True).shape
     places = _spread(numbered(kept), shape), np.arange(len(weights))
@@ -133,7 +135,7 @@ def _gathering(atom: cp.Expression, weights: Array) -> Matrix:
 
 def _product(M: Matrix, shape: Shape, is_left: bool) -> Matrix:
     """The matrix of X ↦ XM if X is the left factor, and else of X ↦ MX."""
-    M = sp.csr_array(M.reshape(1, -1) if M.ndim == 1 else M.T if is_left else M)
+    M = by_columns(M.reshape(-1, 1) if M.ndim == 1 else M if is_left else M.T).T
     if len(shape) == 1:
         return M
     identity = sp.eye_array(shape[not is_left], format="csr")

@@ -4,7 +4,6 @@ import time
 from functools import partial
 from typing import Any, TypeAlias
 
-import clarabel  # type: ignore[import-untyped]
 import cvxpy as cp
 import numpy as np
 import scipy.sparse as sp
@@ -13,6 +12,7 @@ from cvxpy.reductions.solvers.conic_solvers.clarabel_conif import dims_to_solver
 from convexsv.backends.stopping import Overdue, Watch, in_process, stoppable, watch
 from convexsv.backends.threads import quietly
 from convexsv.backends.worker import WorkerError
+from convexsv.cvxpy_tree.clarabel_input import clarabel_solver
 from convexsv.cvxpy_tree.size import LONG_BYTES
 from convexsv.cvxpy_tree.solvers import DIALECTS, Options, dialect, options_for, raise_if_refused
 from convexsv.errors import SolverUnavailableError
@@ -75,7 +75,7 @@ def _answer(
     settings = options_for(name, accuracy, max(deadline - time.monotonic(), 1e-3), own)
     with quietly():
         try:
-            if name == cp.CLARABEL and watched:
+            if name == cp.CLARABEL:
                 answer = _clarabel(interface, data, settings, watched)
             else:
                 answer = interface.solve_via_data(data, False, False, settings, {})
@@ -94,11 +94,14 @@ def _answer(
         return solution, (None, None)
 
 
-def _clarabel(interface: Any, data: dict[str, Any], settings: Options, watched: Watch) -> Any:
+def _clarabel(
+    interface: Any, data: dict[str, Any], settings: Options, watched: Watch | None
+) -> Any:
     """As CVXPY calls it, but a run that has been left ends at its next iteration."""
     P = sp.triu(data["P"], format="csc") if "P" in data else sp.csc_array(2 * data["c"].shape)
     cones, parsed = dims_to_solver_cones(data["dims"]), interface.parse_solver_opts(False, settings)
-    solver = clarabel.DefaultSolver(P, data["c"], data["A"], data["b"], cones, parsed)
-    # It runs no Python code, in which the thread's interruption would be raised and swallowed.
-    solver.set_termination_callback(partial(getattr, watched, "is_left"))
+    solver = clarabel_solver(P, data["c"], data["A"], data["b"], cones, parsed)
+    if watched:
+        # It runs no Python code, in which the thread's interruption would be raised and swallowed.
+        solver.set_termination_callback(partial(getattr, watched, "is_left"))
     return solver.solve()

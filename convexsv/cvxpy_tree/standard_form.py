@@ -56,11 +56,14 @@ class StandardForm:
         P, A = sp.csr_array(P), sp.csr_array(A)
         P.eliminate_zeros()
         A.eliminate_zeros()
-        if not len(heads := cones.heads):
+        # Two rows can get shorter only if most of their terms cancel.
+        counts, heads = _counts(A, b), cones.heads
+        upper, lower = counts[heads], counts[heads + 1]
+        if not len(heads := heads[np.minimum(upper, lower) > abs(upper - lower)]):
             return cls(P, c, A, b, cones)
         first, second = A[heads], A[heads + 1]
         p, q = b[heads], b[heads + 1]
-        before = _counts(first, p) + _counts(second, q)
+        before = counts[heads] + counts[heads + 1]
         heads = heads[_counts(first + second, p + q) + _counts(first - second, p - q) < before]
         return cls(P, c, rotated(A, heads), rotated(b, heads), replace(cones, rotated=heads))
 

@@ -12,11 +12,11 @@ from typing import Any
 import clarabel  # type: ignore[import-untyped]
 import cvxpy as cp
 import numpy as np
-import scipy.sparse as sp
 
-from convexsv.arrays import Array, dense
+from convexsv.arrays import Array, by_columns, dense
 from convexsv.cvxpy_tree import atoms
 from convexsv.cvxpy_tree import constraints as kinds
+from convexsv.cvxpy_tree.clarabel_input import clarabel_solver
 from convexsv.cvxpy_tree.conic import ConicRun
 from convexsv.cvxpy_tree.definite import as_squares
 from convexsv.cvxpy_tree.equilibration import is_moderate
@@ -72,7 +72,9 @@ def run_tiny(
         setattr(settings, name, value)
     cones = [made for cone in form.cones.values() for _, made in cone]
     try:
-        answer = clarabel.DefaultSolver(_csc(np.triu(P)), c, _csc(A), b, cones, settings).solve()
+        answer = clarabel_solver(
+            by_columns(np.triu(P)), c, by_columns(A), b, cones, settings
+        ).solve()
     except (KeyboardInterrupt, SystemExit, MemoryError):
         raise
     except BaseException:  # a panic in Clarabel is not an Exception
@@ -283,9 +285,3 @@ def _unpacked(triangle: Array, side: int) -> Array:
     matrix = np.zeros((side, side))
     matrix[i, j] = matrix[j, i] = triangle * np.where(i == j, 1.0, np.sqrt(0.5))
     return matrix
-
-
-def _csc(M: Array) -> Any:
-    columns, rows = M.T.nonzero()
-    starts = np.searchsorted(columns, np.arange(M.shape[1] + 1))
-    return sp.csc_array((M[rows, columns], rows, starts), M.shape)

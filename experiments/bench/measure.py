@@ -68,6 +68,8 @@ def seconds(value):
 
 
 def ratio(value):
+    if value == math.inf:
+        return "no peer"
     return f"{value:.2g}x" if value < 10 else f"{value:,.0f}x"
 
 

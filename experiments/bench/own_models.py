@@ -75,14 +75,14 @@ def _plain(primal, arguments, limit):
             return problem.value
         return "stopped" if problem.status == cp.USER_LIMIT else problem.status
 
-    return timed(solve, budget=0.1, most=3)
+    return timed(solve, budget=0.3)
 
 
 def _ours(model, arguments, limit, budget):
     """A time limit is no default and costs a thread, so a solve that proves quick goes without."""
     solve = functools.partial(sv.solve, model, **arguments)
     first = timed(functools.partial(solve, time_limit=limit), budget=0.0)
-    return timed(solve, budget, most=3) if first[0] < 4 * budget else first
+    return timed(solve, budget) if first[0] < 4 * budget else first
 
 
 def _error(value, solution):
@@ -128,7 +128,8 @@ def published(choice):
     """Ten features. Each model makes its labels or targets around the data, as it does for tests.
 
     A model that takes no such matrix runs once. A ratio must be at least 0.33. With a declared dual
-    we solve both sides, so that time is also set against the peer's for both.
+    we solve both sides, so that time is also set against the peer's for both. Where the peer fails,
+    it has no time to compare with, and our answer need only be certified.
     """
     header = (
         *("model", "data", "Clarabel", "its error", "solver", "convexsv"),
@@ -151,17 +152,19 @@ def published(choice):
                 of_dual = _plain(module["dual"], arguments, choice.time_limit)[0]
                 if len(np.unique(arguments.get("y", ()))) > 2:
                     arguments |= {"draw": {"y": "m"}}
-                ours, found = _ours(module["primal"], arguments, choice.time_limit, budget=0.1)
-                both, judged = _ours(paths[name], arguments, choice.time_limit, budget=0.1)
+                limit = max(choice.time_limit, 3 * (theirs + of_dual))
+                ours, found = _ours(module["primal"], arguments, limit, budget=0.3)
+                both, judged = _ours(paths[name], arguments, limit, budget=0.3)
+                peer = math.inf if value == "fails" else theirs
                 yield (
                     *(name, f"{kind if random.unused is None else 'its own'}, {size(X)}"),
                     *(seconds(theirs), _error(value, found), str(found.solver), seconds(ours)),
                     seconds(both),
-                    declared.cell(f"declared dual, {m:,} rows", theirs / both, fault_of(judged)),
+                    declared.cell(f"declared dual, {m:,} rows", peer / both, fault_of(judged)),
                     both_sides.cell(
-                        f"both sides, {m:,} rows", (theirs + of_dual) / both, fault_of(judged)
+                        f"both sides, {m:,} rows", (peer + of_dual) / both, fault_of(judged)
                     ),
-                    worst.cell(f"primal alone, {m:,} rows", theirs / ours, fault_of(found)),
+                    worst.cell(f"primal alone, {m:,} rows", peer / ours, fault_of(found)),
                 )
                 if random.unused is not None:
                     break

@@ -9,7 +9,8 @@ import cvxpy as cp
 import numpy as np
 import scipy.sparse as sp
 
-from convexsv.arrays import Array, Indices, Matrix, dense
+from convexsv.arrays import Array, Indices, Matrix, by_columns, dense
+from convexsv.cvxpy_tree.clarabel_input import clarabel_solver
 from convexsv.cvxpy_tree.cones import Cones
 from convexsv.cvxpy_tree.conic import compiled
 from convexsv.cvxpy_tree.equilibration import around, equilibrated
@@ -114,7 +115,7 @@ class Rest:
         """
         form, S, columns = self.scaled, self.scaled_selection, self.scaling.columns
         cones, start, margin = form.cones, x / columns, inside * form.cones.centre
-        P = sp.csc_array(np.triu(self._P + S.T @ hessian @ S) / size)
+        P = by_columns(np.triu(self._P + S.T @ hessian @ S) / size)
         c = (form.P @ start + form.c + gradient @ S) / size - form.A.T @ margin
         A, b = self._A, rotated(form.A @ start + form.b - margin, cones.rotated)
         kinds = _clarabel_cones(cones)
@@ -183,7 +184,7 @@ def _solved(
     if not all(np.isfinite(part).all() for part in (P.data, c, A.data, b)):
         return None
     try:
-        found = clarabel.DefaultSolver(P, c, A, b, cones, settings).solve()
+        found = clarabel_solver(P, c, A, b, cones, settings).solve()
     except (KeyboardInterrupt, SystemExit, MemoryError):
         raise
     except BaseException:  # a panic in Clarabel is not an Exception
