@@ -22,7 +22,10 @@ from convexsv.cvxpy_tree.rolling import rolled
 from convexsv.cvxpy_tree.variables import assign
 from convexsv.errors import SolverUnavailableError
 from convexsv.solving.structured.tall import kinks, solver
-from convexsv.solving.structured.tall.maps import AffineMap
+from convexsv.solving.structured.tall.maps import AffineMap, layout_of
+from convexsv.solving.structured.tall.recognition import read
+from convexsv.solving.structured.tall.terms import OpenWalk
+from convexsv.solving.structured.tall.tied_maps import TiedMaps
 from tests.cases import PUBLISHED
 from tests.structured.tall_models import KINDS, LOSSES, RESTS, model, samples
 
@@ -259,6 +262,58 @@ def test_several_losses_that_share_a_slack(spelling):
     Y = np.eye(4)[(y > 0) + 2 * (X[:, 0] > 0.5)]
     X = sp.csr_array(X * (abs(X) > 1)) if spelling == "sparse" else X
     assert_solved(lambda: rolled(crammer_singer(X, Y, spelling)))
+
+
+def slack_for_each_group(X, y, spelling):
+    """Of four rows, or of three to five."""
+    w, b, count = cp.Variable(X.shape[1], name="w"), cp.Variable(name="b"), len(y) // 4
+    xi, groups = cp.Variable(count, nonneg=True, name="xi"), np.arange(len(y)) % count
+    if spelling == "unequal":
+        groups[:20] += 20
+    if spelling == "loop":
+        parts = zip(np.split(X, 4), np.split(y, 4), strict=True)
+        rows = [cp.multiply(signs, A @ w + b) >= 1 - xi for A, signs in parts]
+    else:
+        own = sp.eye_array(count, format="csr")[groups] @ xi if spelling == "matrix" else xi[groups]
+        rows = [cp.multiply(y, X @ w + b) >= 1 - own]
+    return cp.Problem(cp.Minimize(cp.norm1(w) + cp.sum(xi)), rows)
+
+
+@pytest.mark.parametrize("spelling", ["index", "matrix", "loop", "unequal"])
+def test_a_slack_for_each_group_of_rows_is_not_in_the_rest(spelling, monkeypatch):
+    monkeypatch.setattr(solver, "LONGEST_IN_REST", 50)
+    y = np.resize([1.0, -1.0], 800)
+    X = np.random.default_rng(0).normal(size=(800, 4)) + 0.8 * y[:, None]
+    assert_solved(lambda: rolled(slack_for_each_group(X, y, spelling)))
+
+
+def choices(X):
+    """A softmax over each five rows of X, which share nothing."""
+    w = cp.Variable(X.shape[1])
+    return cp.Problem(cp.Minimize(cp.sum(cp.log_sum_exp((X @ w).reshape((-1, 5), "C"), axis=1))))
+
+
+@pytest.mark.parametrize("method", ["_by_blocks", "_by_rows"])
+@pytest.mark.parametrize("spelling", ["slack", "columns", "transposed", "sparse", "choices"])
+@pytest.mark.parametrize("has_base", [False, True])
+def test_the_hessian_of_tied_rows(method, spelling, has_base, monkeypatch):
+    for name in ("_by_blocks", "_by_rows"):
+        monkeypatch.setattr(TiedMaps, name, getattr(TiedMaps, method))
+    X, y = samples("plain", 300, 4, 0)
+    Y = np.eye(4)[(y > 0) + 2 * (X[:, 0] > 0.5)]
+    X = sp.csr_array(X * (abs(X) > 1)) if spelling == "sparse" else X
+    problem = choices(X) if spelling == "choices" else rolled(crammer_singer(X, Y, spelling))
+    affines = [block.residual.affine for block in read(problem, OpenWalk(40), True).blocks]
+    layout = layout_of(affines)
+    maps = [AffineMap(affine, layout) for affine in affines]
+    Z = np.array([each.gather(np.arange(each.count)) for each in maps])
+    c = np.maximum(np.random.default_rng(0).normal(size=Z.shape[:2]), 0)
+    pooled = c.sum(axis=0) + has_base
+    pooled[(pooled == 0) | (np.arange(len(pooled)) % 3 == 0) & (not has_base)] = np.inf
+    pulls = np.einsum("ki,kia->ia", c, Z)
+    expected = np.einsum("ki,kia,kib->ab", c, Z, Z) - pulls.T / pooled @ pulls
+    assert len(maps) > 2
+    assert TiedMaps(maps).gram(c, pooled, has_base) == pytest.approx(expected, abs=1e-9)
 
 
 def test_tied_multipliers_over_their_cap_give_no_bound():

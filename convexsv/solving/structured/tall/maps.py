@@ -140,6 +140,10 @@ class AffineMap:
         self._terms = sorted(terms, key=lambda term: -len(term.columns))
         self._columns = np.vstack([term.columns for term in self._terms])
 
+    def picks(self) -> Iterator[tuple[Pick, Array]]:
+        """Each with the map from θ to its leaf, or to the `inner` of an image."""
+        return ((pick, term.columns) for term in self._terms for pick in term.picks)
+
     def add_times(self, theta: Array, total: Array) -> None:
         """total += Zθ."""
         for term in self._terms:

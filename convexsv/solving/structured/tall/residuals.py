@@ -1,6 +1,7 @@
 """The rows of all losses as one map θ ↦ Zθ + constant."""
 
-from itertools import pairwise
+from collections.abc import Sequence
+from itertools import pairwise, zip_longest
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from convexsv.certificates.losses import Losses, SmoothRows, TiedRows
 from convexsv.solving.structured.recognition.affine import Entries, Layout, require, spread
 from convexsv.solving.structured.tall.maps import AffineMap, gathered
 from convexsv.solving.structured.tall.reading import LossRows
+from convexsv.solving.structured.tall.tied_maps import TiedMaps
 
 
 class Residuals:
@@ -32,6 +34,9 @@ class Residuals:
             TiedRows(slice(ends[k], ends[k + block.tied]), block.tied, bool(block.smooth))
             for k, block in enumerate(blocks)
             if block.tied
+        ]
+        self._tied = [
+            TiedMaps(maps[k : k + block.tied]) for k, block in enumerate(blocks) if block.tied
         ]
         self.losses = Losses(lower, upper, softness, smooth, ties)
         # About the root mean square of each column.
@@ -58,9 +63,15 @@ class Residuals:
     def combine_magnitudes(self, a: Array) -> Array:
         return self.combine(abs(a), 1)
 
-    def gram(self, weights: Array) -> Array:
-        """Σ weightᵢ zᵢzᵢᵀ."""
-        return np.asarray(sum(each.gram(weights[span]) for span, each in self._maps))
+    def gram(self, weights: Array, pooled: Sequence[Array] = ()) -> Array:
+        """Σ weightᵢ zᵢzᵢᵀ. With `pooled` for each tie, its rows count from their sample's mean."""
+        ties, total = self.losses.ties, np.zeros((self.width, self.width))
+        for span, each in self._maps:
+            if not any(tie.span.start <= span.start < tie.span.stop for tie in ties):
+                total += each.gram(weights[span])
+        for tie, maps, own in zip_longest(ties, self._tied, pooled):
+            total += maps.gram(tie.of(weights), own, tie.is_softmax)
+        return total
 
     def gather(self, chosen: Indices) -> Array:
         """The rows at these rising positions."""

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import cvxpy as cp
@@ -35,7 +36,7 @@ from convexsv.solving.structured.tall.reading import Reading
 from convexsv.solving.structured.tall.recognition import SMOOTH, read
 from convexsv.solving.structured.tall.residuals import Residuals
 from convexsv.solving.structured.tall.rest import Rest
-from convexsv.solving.structured.tall.terms import Obstacle, OpenWalk, sizes_of
+from convexsv.solving.structured.tall.terms import Obstacle, OpenWalk, largest_factor, sizes_of
 
 TALL = "TALL"
 
@@ -46,6 +47,10 @@ _MANY_SMOOTH_ROWS = 100
 # The most entries of a term of the rest, and of all its variables and constraints once compiled.
 LONGEST_IN_REST, LARGEST_REST = 1000, 8000
 _MOST_CANDIDATES = 6
+# Up to so many slacks that several rows share are as quick to solve in the rest.
+_MANY_GROUPS = 100
+# Groups of each size k make k blocks of rows. With more in all, Clarabel is quicker.
+_MOST_BLOCKS = 60
 
 
 @dataclass(frozen=True)
@@ -109,6 +114,10 @@ def with_best_slacks(pair: Pair) -> Named | None:
 
 def _read(problem: cp.Problem, shared: int, longest: int) -> Reading:
     """A term that is no loss on rows joins the rest, with all that is no longer than it."""
+    if shared > _MANY_GROUPS and (fewer := largest_factor(problem, _MANY_GROUPS)) < shared:
+        with suppress(Obstacle, Unrecognised):  # the largest may be a slack for each group of rows
+            if len((found := _read(problem, fewer, longest)).blocks) <= _MOST_BLOCKS:
+                return found
     if shared > LONGEST_IN_REST:
         raise Unrecognised(f"its rows share a variable of {shared:,} entries")
     limit = min(max(2 * shared, 8), LONGEST_IN_REST, max(longest - 1, shared))

@@ -14,9 +14,9 @@ import numpy as np
 import scipy.sparse as sp
 
 from convexsv.arrays import EPS, Array, Matrix, numbered
-from convexsv.cvxpy_tree.atoms import STACKING, Sum
+from convexsv.cvxpy_tree.atoms import STACKING, MulExpression, Sum
 from convexsv.cvxpy_tree.evaluation import Point
-from convexsv.cvxpy_tree.nodes import children_first, roots_of
+from convexsv.cvxpy_tree.nodes import children_first, nodes_of, roots_of
 from convexsv.cvxpy_tree.variables import is_unnamed
 from convexsv.solving.structured.recognition.affine import (
     MAX_NEW_ENTRIES,
@@ -96,6 +96,20 @@ def sizes_of(problem: cp.Problem) -> tuple[int, int]:
         if type(v) is cp.Variable and reach.get(id(v), 0) >= 2 * v.size and v.size not in samples
     )
     return max((node.size for node in nodes), default=0), max(shared, default=0)
+
+
+def largest_factor(problem: cp.Problem, few: int) -> int:
+    """The entries of the largest variable that data multiply, or that has only so few."""
+    products = (n for n in nodes_of(problem) if type(n) is MulExpression)
+    factors = (n for n in products if any(map(_is_data, n.args)))
+    sizes = [v.size for product in factors for v in product.variables()]
+    return max([*sizes, *(v.size for v in problem.variables() if v.size <= few)], default=0)
+
+
+def _is_data(factor: cp.Expression) -> bool:
+    """A matrix with one entry in each row only chooses or repeats, as in a rolled loop."""
+    stored = factor.value.size if type(factor) is cp.Constant else factor.size
+    return bool(factor.ndim == 2 and factor.is_constant() and stored > max(factor.shape))
 
 
 def _is_tall(leaf: cp.Expression) -> bool:

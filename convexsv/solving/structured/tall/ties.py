@@ -8,7 +8,6 @@ import scipy.sparse as sp
 
 from convexsv.arrays import EPS, Array, Indices, Mask, Matrix
 from convexsv.certificates.losses import Losses, TiedRows
-from convexsv.solving.structured.rows import parts_of
 from convexsv.solving.structured.tall.residuals import Residuals
 
 
@@ -53,25 +52,9 @@ def response(losses: Losses, a: Array, curvature: Array, dr: Array) -> Array:
 
 
 def hessian(rows: Residuals, a: Array, curvature: Array) -> Array:
-    """Of the smoothed losses in θ. A sample's rows count from their mean, so no digits cancel."""
-    total, plain = np.zeros((rows.width, rows.width)), curvature
-    for tie in rows.losses.ties:
-        own, plain = tie.of(curvature), plain.copy()
-        pooled = _pooled(rows.losses, tie, a, curvature)
-        samples = np.flatnonzero(np.isfinite(pooled))
-        tie.of(plain)[:, samples] = 0.0
-        for part in parts_of(samples, 2 * rows.width, is_sparse=False):
-            k, i = np.nonzero(own[:, part])
-            chosen = tie.span.start + k * own.shape[1] + part[i]
-            Z, weights = rows.gather(chosen), curvature[chosen]
-            means = sp.csr_array((weights / pooled[part[i]], (i, np.arange(len(i))))) @ Z
-            Z -= means[i]
-            Z *= np.sqrt(weights)[:, None]
-            total += Z.T @ Z
-            if tie.is_softmax:  # the class that the others are measured from has a row of zeros
-                means *= np.sqrt(np.maximum(pooled[part] - np.bincount(i, weights), 0.0))[:, None]
-                total += means.T @ means
-    return total + rows.gram(plain)
+    """Of the smoothed losses in θ."""
+    losses = rows.losses
+    return rows.gram(curvature, [_pooled(losses, tie, a, curvature) for tie in losses.ties])
 
 
 def with_partners(losses: Losses, near: Mask, a: Array) -> Mask:
