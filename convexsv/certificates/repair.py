@@ -58,7 +58,7 @@ def repair(
         price = 0.0 if is_priced or residual is None else repaired.price()
         del repaired  # it holds several numbers for each row
         found = None if residual is None else evaluate(problem, residual)
-        return found and replace(found, rounding=found.rounding + price)
+        return None if found is None else replace(found, rounding=found.rounding + price)
     return None
 
 
@@ -170,7 +170,10 @@ class _Repair:
         if any(variable.value is None for variable in self.coordinates.variables):
             return None
         self.start = x = self.coordinates.structured(self.coordinates.read())
-        peaks, worst = np.zeros(()), []
+        peaks, worst = (
+            np.zeros(()),
+            [],
+        )  # the largest that each entry has been, once there is a step
         for steps_left in range(rounds, -1, -1):
             if not np.isfinite(x).all():
                 break

@@ -384,7 +384,15 @@ def or_one(weight):
         return 1.0
 
 
+def by_first_stage(X):
+    u = cp.Variable(X.shape[1])
+    return cp.Problem(cp.Minimize(cp.sum_squares(X @ u - 1))).solve(cp.CLARABEL)
+
+
 LOOKS = {
+    "solves a first problem": by_first_stage,
+    "hides that it does": lambda X: or_one(lambda: by_first_stage(X)),
+    "evaluates a product": lambda X: (X @ cp.Variable(3, value=np.ones(3))).value.max(),
     "converts": lambda X: np.asarray(X).sum(),
     "is a function's argument": lambda X: np.linalg.norm(X),
     "calls a method": lambda X: X.std(),

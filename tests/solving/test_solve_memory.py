@@ -153,3 +153,24 @@ def test_a_conic_solver_takes_the_data_in_place_of_their_copy(stored):
     model = sv.Formulation("least squares", least_squares, takes_sparse=True)
     solution = sv.solve(model, stored(A), t, solver="CLARABEL")
     assert solution.value**2 == pytest.approx(np.linalg.lstsq(A, t)[1].item(), rel=1e-6)
+
+
+@pytest.mark.parametrize("solver", ["auto", "CLARABEL"])
+@pytest.mark.parametrize("form", ["tidy", "unsorted", "with zeros"])
+@pytest.mark.parametrize("is_read_only", [False, True])
+def test_sparse_arguments_are_left_as_they_are(solver, form, is_read_only):
+    def two_tables(A, B, t):
+        u, v = cp.Variable(A.shape[1]), cp.Variable(B.shape[1])
+        return cp.Problem(cp.Minimize(cp.norm(A @ u + B @ v - t)))
+
+    A = sp.random_array((7000, 20), density=0.5, rng=0, format="csr")
+    A = A[:, ::-1] if form == "unsorted" else A
+    A.data[::9] *= form != "with zeros"
+    B, t = sp.csr_array((np.sin(9 * A.data), A.indices, A.indptr)), y[:7000]
+    least = np.linalg.lstsq(np.hstack([A.toarray(), B.toarray()]), t)[1].item()
+    arrays = [A.data, A.indices, A.indptr, B.data]
+    before = [each.copy() for each in arrays]
+    for each in (*arrays, B.indices, B.indptr):
+        each.flags.writeable = not is_read_only
+    assert sv.solve(two_tables, A, B, t, solver=solver).value ** 2 == pytest.approx(least, rel=1e-6)
+    assert all(map(np.array_equal, arrays, before))

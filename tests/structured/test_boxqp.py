@@ -256,3 +256,12 @@ def test_a_bias_that_is_not_unique_does_not_depend_on_the_start():
         f = X @ solution.variables["w"]
         middle = -(f[y < 0].min() + f[y > 0].max()) / 2
         assert solution.variables["b"] == pytest.approx(middle, abs=1e-9)
+
+
+@pytest.mark.parametrize("lower", [-np.inf, 0.0])
+def test_many_separate_squares(lower):
+    target = np.random.default_rng(0).normal(size=10_000)
+    x = cp.Variable(len(target), bounds=[lower, np.inf])
+    found = solve(cp.Problem(cp.Minimize(cp.sum_squares(x - target) + 1)))
+    assert found.upper == pytest.approx(1 + np.sum(target[target < lower] ** 2))
+    assert x.value == pytest.approx(np.maximum(target, lower))

@@ -282,8 +282,8 @@ def slack_for_each_group(X, y, spelling):
 @pytest.mark.parametrize("spelling", ["index", "matrix", "loop", "unequal"])
 def test_a_slack_for_each_group_of_rows_is_not_in_the_rest(spelling, monkeypatch):
     monkeypatch.setattr(solver, "LONGEST_IN_REST", 50)
-    y = np.resize([1.0, -1.0], 800)
-    X = np.random.default_rng(0).normal(size=(800, 4)) + 0.8 * y[:, None]
+    y = np.resize([1.0, -1.0], 1280)
+    X = np.random.default_rng(0).normal(size=(1280, 4)) + 0.8 * y[:, None]
     assert_solved(lambda: rolled(slack_for_each_group(X, y, spelling)))
 
 

@@ -101,7 +101,7 @@ class Descent:
         """Take the early steps, in which most rows are free, on a sample of the rows."""
         qp, box, m, N = self.qp, self.qp.feasible, len(self.a), len(self.u)
         count = max(m // 12, 20 * N, 500)
-        if m < 3 * count:
+        if m < 3 * count or not N:
             return
         # A sample cannot stand in for the slack of an inequality, or for other rare wide rows.
         rare = np.flatnonzero(self.widths > 20 * self.widths.mean())

@@ -47,8 +47,8 @@ _MANY_SMOOTH_ROWS = 100
 # The most entries of a term of the rest, and of all its variables and constraints once compiled.
 LONGEST_IN_REST, LARGEST_REST = 1000, 8000
 _MOST_CANDIDATES = 6
-# Up to so many slacks that several rows share are as quick to solve in the rest.
-_MANY_GROUPS = 100
+# A variable may hold a slack for each group of rows. With no more groups, it joins the rest.
+_MANY_GROUPS = 300
 # Groups of each size k make k blocks of rows. With more in all, Clarabel is quicker.
 _MOST_BLOCKS = 60
 

@@ -99,7 +99,7 @@ def sizes_of(problem: cp.Problem) -> tuple[int, int]:
 
 
 def largest_factor(problem: cp.Problem, few: int) -> int:
-    """The entries of the largest variable that data multiply, or that has only so few."""
+    """The entries of the largest variable that data multiply. Any of up to `few` counts too."""
     products = (n for n in nodes_of(problem) if type(n) is MulExpression)
     factors = (n for n in products if any(map(_is_data, n.args)))
     sizes = [v.size for product in factors for v in product.variables()]
@@ -192,6 +192,7 @@ class OpenWalk(Walk):
         return number.selected(np.broadcast_to(np.intp(0), expr.size))
 
     def _stacked(self, expr: Any) -> Affine:
+        """Each part has picks as long as the whole, so they are merged."""
         return summed(expr.size, [super()._stacked(expr)])
 
     def _matrix_product(self, left: cp.Expression, right: cp.Expression) -> Affine:

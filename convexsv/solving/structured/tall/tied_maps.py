@@ -34,7 +34,7 @@ class _Source:
         return dense(Rows(self.matrix).gather(rows))
 
     def loads(self, samples: Indices, count: int) -> Array:
-        """Of each sample's rows on each copy of its vector."""
+        """The coefficient that each of a sample's rows has for each copy of its vector."""
         loads, each = np.zeros((len(samples), count, self.copies)), np.arange(len(samples))
         for k, pick in self.picks:
             chosen = pick.selected(samples)
@@ -46,7 +46,8 @@ class _Source:
 class _Curvatures:
     """diag(c) − ccᵀ/pooled for each sample, whose c is a column of `weights`.
 
-    A finite `pooled` is the sum of c. With a base, it also holds the weight of a row of zeros.
+    `pooled` is infinite while the sample's multipliers are under their cap, and else the sum of c.
+    A softmax has a base, the first class, whose row is zero and whose weight `pooled` includes.
     """
 
     weights: Array
@@ -58,7 +59,10 @@ class _Curvatures:
         return parts_of(np.flatnonzero(self.weights.any(axis=0)), entries, is_sparse=False)
 
     def root(self, samples: Indices, Z: Array) -> Array:
-        """For each, R with RᵀR = Zᵀ(this)Z. Rows count from their mean, so no digits cancel."""
+        """For each, R with RᵀR = Zᵀ(diag(c) − ccᵀ/pooled)Z. It overwrites Z.
+
+        The rows count from their mean, so that no digits cancel.
+        """
         c = self.weights[:, samples].T[:, :, None]
         if self.pooled is not None:
             total = self.pooled[samples, None, None]
@@ -84,7 +88,7 @@ class TiedMaps:
     def gram(self, weights: Array, pooled: Array | None, has_base: bool) -> Array:
         """Σ Zᵢᵀ(curvatures)Zᵢ, by the rows themselves if they share too little."""
         by_blocks = np.count_nonzero(weights.any(axis=0)) * sum(self._lengths) ** 2
-        by_rows = 3 * np.count_nonzero(weights) * self._width**2
+        by_rows = 3 * np.count_nonzero(weights) * self._width**2  # two to form a row
         method = self._by_blocks if by_blocks < by_rows else self._by_rows
         return method(_Curvatures(weights, pooled, has_base))
 
