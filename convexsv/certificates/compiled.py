@@ -64,8 +64,13 @@ class _Side:
             return
         if self.in_cones(found):
             start = self.point if self.is_on_rows else found
-            mixed = (start + share * (found - start) for share in _SHARES_OF_INSIDE)
-            self.point = next(filter(self.in_cones, mixed), found)
+            self.point, shares = found, _SHARES_OF_INSIDE
+            while len(shares):  # a bisection, since the cones are convex
+                middle = len(shares) // 2
+                if self.in_cones(mixed := start + shares[middle] * (found - start)):
+                    self.point, shares = mixed, shares[:middle]
+                else:
+                    shares = shares[middle + 1 :]
             self.is_on_rows = self.is_feasible = True
 
     def _on_rows(self, v: Array) -> Array | None:
@@ -174,10 +179,10 @@ class CompiledPoints:
 
 def _dual_rows(form: StandardForm) -> Matrix:
     """Px − Aᵀz, and then the entries of z that must not be negative."""
-    cones, G = form.cones, sp.csr_array(-form.A.T)
-    if form.P.nnz:
-        G = sp.hstack([G, form.P], format="csr")
-    signs = np.arange(cones.zero, cones.linear)
-    data, indices = np.append(G.data, np.ones(len(signs))), np.append(G.indices, signs)
-    starts = np.append(G.indptr, G.nnz + 1 + np.arange(len(signs)))
-    return sp.csr_array((data, indices, starts), shape=(len(starts) - 1, G.shape[1]))
+    # The columns of A over P are the rows of (Aᵀ, P).
+    M = (sp.vstack([form.A, form.P], format="csr") if form.P.nnz else form.A).tocsc()
+    entries = np.where(M.indices < len(form.b), -M.data, M.data)
+    signs = np.arange(form.cones.zero, form.cones.linear)
+    data, indices = np.append(entries, np.ones(len(signs))), np.append(M.indices, signs)
+    starts = np.append(M.indptr, M.nnz + 1 + np.arange(len(signs)))
+    return sp.csr_array((data, indices, starts), shape=(len(starts) - 1, M.shape[0]))

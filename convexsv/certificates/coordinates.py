@@ -56,6 +56,7 @@ class Coordinates:
         step, x, largest = 1e-9, self.read(), np.zeros(np.shape(base))
         for direction in chain([np.sign(x).astype(np.int8)], noise(2, len(x))):
             np.maximum(largest, abs(self._change(evaluate, x, step, direction, base)), out=largest)
+        self.write(x)
         return np.asarray(2 * EPS / step * largest)
 
     def scatter(self, evaluate: Callable[[], Array], base: Array) -> Array:
@@ -67,6 +68,7 @@ class Coordinates:
         for direction in noise(2, len(x)):
             forth, back = (self._change(evaluate, x, s, direction, base) for s in (1e-13, -1e-13))
             np.maximum(largest, abs(forth + back), out=largest)
+        self.write(x)
         return largest
 
     def _change(
@@ -75,7 +77,6 @@ class Coordinates:
         """From `base`, the value at x, for a relative step. 0 if that leaves the domain."""
         self.write(x + self.structured(step * direction * abs(x)))
         change = evaluate() - base
-        self.write(x)
         return np.where(np.isfinite(change), change, 0.0)
 
 

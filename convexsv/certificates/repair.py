@@ -244,7 +244,7 @@ class _Repair:
             elif np.isfinite(g).any() and (J := self.jacobian(requirement)) is not None:
                 # A tangent lies outside a curved set, so aim as far inside as the point is outside.
                 aim, defined = np.where(broken, 2 * g, g), np.isfinite(g)
-                self.tangents.append((J[defined], aim[defined], x))
+                self.tangents.append((J if defined.all() else J[defined], aim[defined], x))
         rows += [(J, g + J @ (x - at), False) for J, g, at in self.tangents]
         if not rows:
             return np.full_like(x, np.nan)

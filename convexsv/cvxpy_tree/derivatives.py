@@ -3,14 +3,20 @@
 CVXPY's own `grad` compiles a small problem for each affine atom, and loops over a norm's columns.
 """
 
+from functools import partial
+
 import cvxpy as cp
 import numpy as np
 import scipy.sparse as sp
 
-from convexsv.arrays import Array, Indices, Matrix, by_columns, dense, numbered
+from convexsv.arrays import Array, Matrix, by_columns, dense, numbered
 from convexsv.cvxpy_tree import atoms
 from convexsv.cvxpy_tree.evaluation import Point, current_value
 from convexsv.cvxpy_tree.nodes import Shape, children_first
+from convexsv.cvxpy_tree.standard_form import rescaled
+
+# Up to so many entries, a dense Jacobian takes less time than SciPy needs to set up a sparse one.
+_FEW_ENTRIES = 20_000
 
 
 def jacobian(expression: cp.Expression, variables: list[cp.Variable]) -> Matrix | None:
@@ -21,29 +27,32 @@ def jacobian(expression: cp.Expression, variables: list[cp.Variable]) -> Matrix 
     sizes = [variable.size for variable in variables]
     starts = dict(zip((v.id for v in variables), np.cumsum([0, *sizes]), strict=False))
     held = ((v.id, current_value(v)) for v in expression.variables())
-    chain = _Chain(Point({key: value for key, value in held if value is not None}), sum(sizes))
-    for node in children_first([expression]):
+    nodes, width = list(children_first([expression])), sum(sizes)
+    is_dense = width * max(node.size for node in (expression, *nodes)) <= _FEW_ENTRIES
+    chain = _Chain(Point({key: value for key, value in held if value is not None}), width, is_dense)
+    for node in nodes:
         if isinstance(node, cp.Variable):
-            found = _one_a_row(starts[node.id] + np.arange(node.size), chain.width)
+            found = chain.identity(node.size, starts[node.id])
         elif (found := chain.of(node)) is None:
             return None
         chain.known[id(node)] = found
-    return chain.rows(expression)
+    return by_columns(chain.rows(expression).T).T
 
 
 class _Chain:
-    def __init__(self, point: Point, width: int) -> None:
-        self.point, self.width = point, width
+    def __init__(self, point: Point, width: int, is_dense: bool) -> None:
+        self.point, self.width, self.is_dense = point, width, is_dense
         self.known: dict[int, Matrix] = {}
         self._values: dict[int, Matrix] = {}
 
+    def identity(self, size: int, start: int) -> Matrix:
+        eye = np.eye if self.is_dense else partial(sp.eye_array, format="csr")
+        return eye(size, self.width, k=start)
+
     def rows(self, node: cp.Expression, shape: Shape | None = None) -> Matrix:
         """The Jacobian of a visited or constant node, broadcast to the shape."""
-        J = (
-            self.known[id(node)]
-            if id(node) in self.known
-            else sp.csr_array((node.size, self.width))
-        )
+        zeros = np.zeros if self.is_dense else sp.csr_array
+        J = self.known[id(node)] if id(node) in self.known else zeros((node.size, self.width))
         if shape is None or node.size == np.prod(shape):
             return J
         return J[_spread(numbered(node.shape), shape)]
@@ -63,24 +72,27 @@ class _Chain:
         if kind in atoms.REARRANGING or kind in atoms.IDENTITIES:
             return self._rearranged(atom)
         if kind is atoms.Sum:
-            return _gathering(atom, np.ones(x.size)) @ self.rows(x)
+            return self._times(_gathering(atom, np.ones(x.size)), x)
         if kind in atoms.PNORMS and atom.p == 2:
             entries = dense(self.value(x))
             lengths = np.sqrt(np.sum(entries**2, axis=atom.axis, keepdims=True))
             slopes = entries / np.where(lengths > 0, lengths, 1.0)
-            return _gathering(atom, slopes.ravel("F")) @ self.rows(x)
+            return self._times(_gathering(atom, slopes.ravel("F")), x)
         if kind in (cp.multiply, atoms.DivExpression, atoms.MulExpression) and not others:
             is_left = x is atom.args[0]
             if kind is cp.multiply or (kind is atoms.DivExpression and is_left):
                 factors = _spread(dense(self.value(atom.args[is_left])), atom.shape)
-                J = self.rows(x, atom.shape).copy()
-                J.data *= np.repeat(
-                    factors if kind is cp.multiply else 1 / factors, np.diff(J.indptr)
-                )
-                return J
+                return self._scaled(factors if kind is cp.multiply else 1 / factors, x, atom.shape)
             if kind is atoms.MulExpression and all(arg.ndim in (1, 2) for arg in atom.args):
-                return _product(self.value(atom.args[is_left]), x.shape, is_left) @ self.rows(x)
+                return self._times(_product(self.value(atom.args[is_left]), x.shape, is_left), x)
         return self._by_cvxpy(atom)
+
+    def _scaled(self, factors: Array, x: cp.Expression, shape: Shape) -> Matrix:
+        J = self.rows(x, shape)
+        return factors[:, None] * J if self.is_dense else rescaled(J, factors, np.ones(self.width))
+
+    def _times(self, M: Matrix, x: cp.Expression) -> Matrix:
+        return (M if self.is_dense else by_columns(M.T).T) @ self.rows(x)
 
     def _rearranged(self, atom: cp.Expression) -> Matrix:
         """The atom is applied to the entries' numbers, from 1."""
@@ -91,7 +103,8 @@ class _Chain:
         ]
         chosen = dense(atom.numeric(numbers)).reshape(atom.shape).ravel("F").astype(int)
         parts = [self.rows(arg) for arg in atom.args]
-        J = parts[0] if len(parts) == 1 else sp.vstack(parts, format="csr")
+        stacked = np.vstack if self.is_dense else partial(sp.vstack, format="csr")
+        J = parts[0] if len(parts) == 1 else stacked(parts)
         if np.array_equal(chosen, np.arange(1, ends[-1] + 1)):
             return J
         starts = np.append(0, np.cumsum(chosen > 0))
@@ -113,11 +126,6 @@ class _Chain:
         return sum(terms[1:], terms[0])
 
 
-def _one_a_row(columns: Indices, width: int) -> Matrix:
-    count = len(columns)
-    return sp.csr_array((np.ones(count), columns, np.arange(count + 1)), shape=(count, width))
-
-
 def _spread(entries: Matrix, shape: Shape) -> Matrix:
     same = entries.size == np.prod(shape)
     return (entries if same else np.broadcast_to(entries, shape)).ravel("F")
@@ -126,7 +134,7 @@ def _spread(entries: Matrix, shape: Shape) -> Matrix:
 def _gathering(atom: cp.Expression, weights: Array) -> Matrix:
     """Adds the weighted entries of an atom's argument along its axis."""
     if atom.size == 1:
-        return by_columns(weights[:, None]).T
+        return weights[None]
     shape = atom.args[0].shape
     kept = np.sum(np.broadcast_to(False, shape), axis=atom.axis, keepdims=True).shape
     places = _spread(numbered(kept), shape), np.arange(len(weights))
@@ -135,7 +143,7 @@ def _gathering(atom: cp.Expression, weights: Array) -> Matrix:
 
 def _product(M: Matrix, shape: Shape, is_left: bool) -> Matrix:
     """The matrix of X ↦ XM if X is the left factor, and else of X ↦ MX."""
-    M = by_columns(M.reshape(-1, 1) if M.ndim == 1 else M if is_left else M.T).T
+    M = M.reshape(1, -1) if M.ndim == 1 else M.T if is_left else M
     if len(shape) == 1:
         return M
     identity = sp.eye_array(shape[not is_left], format="csr")

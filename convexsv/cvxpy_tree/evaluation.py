@@ -51,13 +51,14 @@ class Evaluator:
         self._ending: dict[int, list[int]] = defaultdict(list)
         for key in last_use.keys() - map(id, expressions):
             self._ending[last_use[key]].append(key)
+        self._whole = {id(node) for node in self._nodes if _evaluates_itself(node)}
         self._constants = {id(p): _own_value(p) for p in parts if id(p) not in varying}
 
     def __call__(self) -> Array:
         """All their entries in one vector, each expression down its columns."""
         known = dict(self._constants)
         for node in self._nodes:
-            if _evaluates_itself(node):
+            if id(node) in self._whole:
                 known[id(node)] = _own_value(node)
                 continue
             try:

@@ -26,6 +26,7 @@ from convexsv.solving.budget import Budget
 _SPREAD = 1e2
 # Over so many exponential cones, digits that the tolerance does not need may triple the iterations.
 _MANY_EXPONENTIALS = 1000
+_SHARE_OF_DEPTH = 1e-2
 
 
 @dataclass(frozen=True)
@@ -100,7 +101,9 @@ class Runs:
 
     def go_inside(self, depth: float, setting: Setting, budget: Budget) -> bool:
         """One more run, for the certificate's sake. False if no further side became feasible."""
-        setting = replace(setting, options=setting.options | dialect(self.solver).impatient)
+        # Its point need only be inside, so digits far below the depth would be wasted.
+        accuracy = max(setting.accuracy, _SHARE_OF_DEPTH * depth)
+        setting = Setting(accuracy, setting.options | dialect(self.solver).impatient)
 
         def solve(variant: StandardForm) -> tuple[Array, Array] | None:
             run = self._solved(setting, budget.renewed(), None, variant)

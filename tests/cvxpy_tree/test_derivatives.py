@@ -26,7 +26,8 @@ EXPRESSIONS = [
 
 
 @pytest.mark.parametrize("expression", EXPRESSIONS, ids=range(len(EXPRESSIONS)))
-def test_the_jacobian_is_that_of_differences(expression):
+@pytest.mark.parametrize("others", [1, 100_000], ids=["dense", "sparse"])
+def test_the_jacobian_is_that_of_differences(expression, others):
     coordinates, evaluate = Coordinates([t, x, X, T]), Evaluator([expression])
     point, direction = np.random.default_rng(1).uniform(1, 2, (2, 40))
     ends = []
@@ -34,7 +35,9 @@ def test_the_jacobian_is_that_of_differences(expression):
         coordinates.write(point + step * direction)
         ends.append(evaluate())
     assert ends[2] == pytest.approx(np.ravel(expression.value, order="F"))
-    slopes = jacobian(expression, coordinates.variables) @ direction
+    J = jacobian(expression, [cp.Variable(others), *coordinates.variables])
+    assert J.format == "csr"
+    slopes = J @ np.append(np.ones(others), direction)
     assert slopes == pytest.approx((ends[0] - ends[1]) / 2e-6, rel=1e-6, abs=1e-7)
 
 
