@@ -1,6 +1,5 @@
 """A grid search with the interface of scikit-learn's."""
 
-import inspect
 import math
 import numbers
 import time
@@ -151,10 +150,10 @@ class PathSearchCV(GridSearchCV):  # type: ignore[misc]
         else:
             fit = {name: value for name, value in params.items() if name != "groups"}
             split = {"groups": params.get("groups")}
-            is_own = inspect.isfunction(scorer) or inspect.ismethod(scorer)
-            takes = not is_own or "sample_weight" in inspect.signature(scorer).parameters
             weights = fit.get("sample_weight")
-            score = {"sample_weight": weights} if weights is not None and takes else {}
+            # It warns of a scorer that takes none. scikit-learn 1.6 gives no scorer any.
+            takes = getattr(self, "_check_scorers_accept_sample_weight", lambda: False)
+            score = {"sample_weight": weights} if weights is not None and takes() else {}
         given = self.scoring.values() if isinstance(self.scoring, dict) else [self.scoring]
         is_standard = all(
             isinstance(each, DecisionScorer) or type(each).__module__.startswith("sklearn.")

@@ -11,6 +11,7 @@ import sklearn
 from sklearn.base import clone
 from sklearn.datasets import load_iris
 from sklearn.exceptions import ConvergenceWarning, FitFailedWarning
+from sklearn.metrics import make_scorer
 from sklearn.model_selection import GridSearchCV, GroupKFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
@@ -130,6 +131,18 @@ def test_weights_and_groups_are_split_with_the_samples():
     with sklearn.config_context(enable_metadata_routing=True):
         svm = SVM(kernel="rbf").set_fit_request(sample_weight=True)
         both(svm.set_score_request(sample_weight=False), GRID, params=params, cv=GroupKFold(3))
+
+
+class Hits:
+    def __call__(self, estimator, X, y):
+        return np.sum(estimator.predict(X) == y)
+
+
+@pytest.mark.filterwarnings("ignore:The scoring .* does not support sample_weight")
+@pytest.mark.parametrize("scoring", [make_scorer(lambda y, p: np.mean(y == p)), Hits(), "f1"])
+def test_a_scorer_gets_weights_only_if_it_takes_them(scoring):
+    search = both(SVM(kernel="rbf"), GRID, params={"sample_weight": WEIGHTS}, scoring=scoring)
+    assert np.isfinite(search.cv_results_["mean_test_score"]).all()
 
 
 def test_a_precomputed_kernel_is_split_along_both_axes():
