@@ -6,13 +6,14 @@ from typing import Any
 
 import cvxpy as cp
 
+from convexsv.arrays import dense
 from convexsv.certificates.pair import DerivedPair, Pair
 from convexsv.cvxpy_tree.definite import with_definite_forms
 from convexsv.cvxpy_tree.evaluation import Point, UndeterminedError
 from convexsv.cvxpy_tree.outcome import record_outcome
 from convexsv.cvxpy_tree.rewriting import without_infinite_bounds
 from convexsv.cvxpy_tree.rolling import rolled_with_groups
-from convexsv.cvxpy_tree.variables import assign, dual_values, store_dual_values
+from convexsv.cvxpy_tree.variables import assign, by_name, dual_values, store_dual_values
 from convexsv.duality.dualize import dualization
 from convexsv.solving.solution import Solution
 
@@ -51,9 +52,10 @@ def store_solution(problem: cp.Problem, solution: Solution, pair: Pair | None) -
         stated = with_definite_forms(without_infinite_bounds(problem))
         posed, groups = rolled_with_groups(stated)
         derivation = dualization(posed)
-    if not assign(derivation.problem, solution.multipliers):
-        return
-    point = Point.current(derivation.problem)
+    # A solver may leave out the dual's auxiliary variables.
+    given, variables = solution.multipliers, by_name(derivation.problem)
+    known = ((variables[name], dense(given[name])) for name in given.keys() & variables)
+    point = Point({variable.id: value.reshape(variable.shape) for variable, value in known})
     formulas = {variable.id: formula for variable, formula in derivation.eliminated}
     own = {id(new): old for new, old in zip(stated.constraints, problem.constraints, strict=True)}
     group_of = {id(new): group for new, group in zip(posed.constraints, groups, strict=True)}

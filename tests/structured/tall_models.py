@@ -115,6 +115,36 @@ def square_by_form(r, c):
     return cp.quad_form(xi, sp.diags_array(c)), [r <= xi]
 
 
+def clipped_margins(r, c):
+    margin = _slack(r)
+    return -c @ margin, [margin <= 1 - r, margin <= 1]
+
+
+def elastic_hinge_from_below(r, c):
+    xi = _slack(r, nonpos=True)
+    return c @ cp.square(xi) + c[0] * cp.norm1(xi), [xi + r <= 0]
+
+
+def two_slopes_from_below(r, c):
+    t = _slack(r)
+    return -c @ t, [t <= -cp.pos(r) - 0.1 * r]
+
+
+def capped_hinge(r, c):
+    xi = _slack(r, bounds=[0, 1.1])
+    return c @ xi, [r <= xi]
+
+
+def capped_squared_tube(r, c):
+    xi = _slack(r)
+    return c @ cp.square(xi), [cp.abs(r) <= 0.2 + xi, 2 * xi <= 1.7 + np.arange(r.size) % 2]
+
+
+def capped_from_below(r, c):
+    margin = _slack(r, nonneg=True)
+    return -c @ margin, [margin <= 1.1 - r, margin <= 0.5]
+
+
 def _beside_zero(r):
     return cp.vstack([np.zeros(r.size), r])
 
@@ -169,7 +199,8 @@ LOSSES = {
         *(square_by_equality, squared_hinge_by_slack, elastic_hinge, huber_of_slack),
         *(three_pieces_by_slack, one_slack_for_a_row_of_pieces, square_by_form),
         *(elastic_hinge_by_norms, generalised_hinge_by_slack, bounded_largest),
-        one_hinge_used_thrice,
+        *(one_hinge_used_thrice, clipped_margins, elastic_hinge_from_below, two_slopes_from_below),
+        *(capped_hinge, capped_squared_tube, capped_from_below),
     )
 }
 

@@ -366,7 +366,7 @@ def test_a_note_names_the_term_that_stood_in_the_way():
     [
         (lambda r, xi: [r <= xi, xi >= 0, (cp.sum(xi) <= 500).set_label("budget")], "budget"),
         (lambda r, xi: [r <= xi, xi >= 0, cp.norm(r) <= 50], "in w with the term pnorm"),
-        (lambda r, xi: [r <= xi, xi >= 0, xi <= 2], "constraint in xi"),
+        (lambda r, xi: [r <= xi, xi >= 0, xi <= 2 - r], "constraint in xi"),
         (lambda r, xi: [r <= xi, xi >= 0, xi[1:] >= xi[:-1]], "constraint in xi"),
         (
             lambda r, xi: [xi >= 0, *((r[i] <= xi[i]).set_label(f"a{i}") for i in range(60))],
@@ -529,3 +529,24 @@ def test_a_rewarded_slack_with_a_floor():
         return cp.Problem(cp.Minimize(cost), [margins, spare >= 0.1])
 
     assert_solved(total_margin)
+
+
+@pytest.mark.parametrize("loss", [cp.logistic, cp.exp, cp.pos])
+def test_a_bare_problem_is_left_with_its_multipliers(loss):
+    X, y = samples("plain", 200, 4, 0)
+    w, xi = cp.Variable(4), cp.Variable(200)
+    constraints = [xi >= loss(1 - cp.multiply(y, X @ w)), cp.norm1(w) <= 0.5]
+    problem = cp.Problem(cp.Minimize(3 * cp.sum(xi)), constraints)
+    optimum = reference(problem)
+    expected = [constraint.dual_value for constraint in constraints]
+    assert_certified(sv.solve(problem, solver="TALL"), optimum)
+    for constraint, multiplier in zip(constraints, expected, strict=True):
+        assert constraint.dual_value == pytest.approx(multiplier, rel=1e-4)
+
+
+def test_a_note_names_a_variable_that_is_added_to_each_residual():
+    X, y = samples("plain", 1200, 4, 0)
+    w, outliers = cp.Variable(4, name="w"), cp.Variable(1200, name="outliers")
+    loss = cp.sum_squares(y - X @ w - outliers) + cp.norm1(outliers)
+    [note] = sv.solve(cp.Problem(cp.Minimize(cp.norm(w) + loss))).notes
+    assert "sum_squares in w, outliers" in note and "such as huber" in note

@@ -17,6 +17,7 @@ from convexsv.certificates.losses import BARRIER, EXPONENTIAL, LOGISTIC, Smooth
 from convexsv.cvxpy_tree.atoms import PNORMS, POWERS, HuberAtom, QuadForm
 from convexsv.cvxpy_tree.constraints import EQUALITIES, INEQUALITIES, paired
 from convexsv.cvxpy_tree.nodes import attributes_of, sense
+from convexsv.cvxpy_tree.variables import is_unnamed
 from convexsv.duality.summand import inside_pos, sharing_order
 from convexsv.model.declarations import is_number
 from convexsv.solving.structured.recognition.affine import (
@@ -46,6 +47,9 @@ _NO_LOSS = (
 )
 _NO_BOUND = "is not a lower bound on one slack for each row, nor a linear constraint on rows"
 _NO_SLACK = "is not a slack that one loss on each row determines"
+_SLACK_IN_RESIDUAL = (
+    "adds a variable for each row to a residual; write that loss with an atom, such as huber"
+)
 # Each atom is sign·f(sign·argument).
 SMOOTH = {cp.logistic: (LOGISTIC, 1.0), cp.exp: (EXPONENTIAL, 1.0), cp.log: (BARRIER, -1.0)}
 _EXTREMES = (cp.max, cp.min, cp.norm_inf)
@@ -68,6 +72,7 @@ class _Reader:
         self.takes_ties, self._is_long = takes_ties, self.walk.is_long
         # By slack, each piece with the entries that it bounds, or None for all in order.
         self.bounds: dict[int, list[tuple[Indices | None, Piece]]] = defaultdict(list)
+        self.caps: dict[int, list[Piece]] = defaultdict(list)  # ξ + piece ≤ 0, for a constant piece
         self.costs: dict[int, Cost] = {}
 
     def run(self) -> Reading:
@@ -81,6 +86,7 @@ class _Reader:
         found.constraints = [c for c in constraints if not self._is_long(c)]
         long = list(filter(self._is_long, constraints))
         tight = {id(c) for c in long if not _is_inequality(c) or self._is_tight(c, long)}
+        slacks += [self._negated(slack) for slack in slacks if self._is_below_rows(slack, long)]
         for constraint in sorted(long, key=lambda c: id(c) not in tight):
             try:
                 (self._define if id(constraint) in tight else self._bound)(constraint)
@@ -142,6 +148,22 @@ class _Reader:
             return are_whole and any(np.all(p.weight > 0) and rises_freely(p.leaf) for p in picks)
         return False
 
+    def _is_below_rows(self, slack: cp.Variable, constraints: list[cp.Constraint]) -> bool:
+        """As t is in t ≤ margin, where a slack would be above them."""
+        own = (c for c in constraints if any(v is slack for v in c.variables()))
+        rows = [c for c in own if len(c.variables()) > 1 or not _is_inequality(c)]
+        if not all(_is_inequality(c) and sum(map(self._is_long, c.variables())) == 1 for c in rows):
+            return False
+        with suppress(Unrecognised):
+            bounds = (self.walk.read(*paired(c)).scaled(-1.0) for c in rows)
+            return bool(rows) and all(never_rises(bound, slack) for bound in bounds)
+        return False
+
+    def _negated(self, variable: cp.Variable) -> cp.Variable:
+        slack = cp.Variable(variable.shape, name=None if is_unnamed(variable) else variable.name())
+        self.found.definitions.append((variable, self.walk.read(-slack)))
+        return slack
+
     def _define(self, constraint: cp.Constraint) -> None:
         require(type(constraint) in (*EQUALITIES, *INEQUALITIES))
         affine = self._affine(*paired(constraint))
@@ -164,10 +186,13 @@ class _Reader:
                     self._rows(LossRows(piece, 0.0, np.inf))
             return
         slack, *others = slacks
+        bound = Piece(without(affine, slack), (Pick(constraint),))
+        if not bound.affine.leaves() and slack.index is None and np.all(slack.weight > 0):
+            self.caps[slack.leaf.id].append(bound.at(Pick(None, weight=1 / slack.weight)))
+            return
         require(not others and np.all(slack.weight < 0))
         if len(affine.leaves()) > 1:
             self.found.bounding.append((constraint, slack))
-        bound = Piece(without(affine, slack), (Pick(constraint),))
         for piece in self._pieces(bound.at(Pick(None, weight=-1 / slack.weight))):
             for chosen in _without_repeats(slack.index):
                 positions = slack.index if chosen is None else slack.positions()[chosen]
@@ -233,7 +258,7 @@ class _Reader:
 
     def _loss(self, atom: Any, weight: Entries) -> None:
         kind, argument = type(atom), atom.args[0]
-        if kind in (cp.maximum, cp.minimum) and not self._plain_slack(argument):
+        if kind in (cp.maximum, cp.minimum) and not self._plain_slack(self._affine(argument)):
             whole = Piece(Affine(atom.size, picks=(Pick(atom, weight=_sign(atom)),)))
             self._largest(self._pieces(whole), Cost(_sign(atom) * weight))
         elif kind is cp.maximum:  # of a slack and 0, which is |ξ| at its best value
@@ -315,12 +340,11 @@ class _Reader:
         upper = np.where(weight > 0, weight * function.steepest, 0.0)
         self._rows(LossRows(residual, 0.0, upper, smooth=function, weight=weight, tied=tied))
 
-    def _plain_slack(self, expr: cp.Expression) -> Pick | None:
-        """The pick, if the expression is a whole slack variable times positive numbers."""
-        affine = self._affine(expr)
+    def _plain_slack(self, affine: Affine, sign: float = 1.0) -> Pick | None:
+        """The pick, if this is a whole slack variable times positive numbers, and that sign."""
         if affine.products or len(affine.picks) != 1 or np.any(affine.constant):
             return None
-        [pick] = affine.picks
+        pick = affine.picks[0].scaled(sign)
         is_slack = type(pick.leaf) is cp.Variable and self._is_long(pick.leaf)
         return pick if is_slack and pick.index is None and np.all(pick.weight > 0) else None
 
@@ -332,13 +356,18 @@ class _Reader:
         sources: tuple[Pick, ...] = ()
         if atom is not None:
             sources = (Pick(atom, None if atom.size == affine.size else np.arange(affine.size)),)
-        if slack := self._plain_slack(argument):
+        if slack := self._plain_slack(affine):
             self._charge(slack, cost, sources)
+        elif slack := self._plain_slack(affine, -1.0):
+            self._charge(slack, cost, tuple(source.scaled(-1.0) for source in sources))
         elif not self._long_picks(affine):
             bound: Entries = np.where(cost.square > 0, cost.steepest, cost.linear)
             residual = self._without_mean(Piece(affine, sources), cost)
             self._rows(LossRows(residual, -bound, bound, _softness(cost)))
         else:
+            long = [type(pick.leaf) for pick in self._long_picks(affine)]
+            if cp.Variable in long and len(long) < len(affine.leaves()):
+                raise Obstacle(argument if atom is None else atom, _SLACK_IN_RESIDUAL)
             require(argument.is_nonneg() or argument.is_nonpos())
             sign = Pick(None, weight=1.0 if argument.is_nonneg() else -1.0)
             # In the dual f(z₊) has one variable. Any that z₊ has is for its other uses.
@@ -391,6 +420,12 @@ class _Reader:
             sources = tuple(s if chosen is None else s.selected(chosen) for s in cost.sources)
             largest = self._largest(pieces, replace(cost.selected(entries), sources=sources))
             self.found.slacks.append((slack, slice(None) if chosen is None else chosen, largest))
+            for cap in (cap.at(Pick(None, chosen)) for cap in self.caps[slack.id]):
+                # The best slack is the least, so a cap only bounds what that is the largest of.
+                floors = [each.constant for each in largest if not each.leaves()]
+                require(all(np.all(floor + cap.affine.constant <= 0) for floor in floors))
+                for piece in (piece for piece in pieces if piece.affine.leaves()):
+                    self._rows(LossRows(piece.plus(cap), 0.0, np.inf))
 
     def _largest(self, pieces: list[Piece], cost: Cost) -> list[Affine]:
         """Add the least cost of any ξ ≥ the pieces. Returns the functions whose largest is ξ.

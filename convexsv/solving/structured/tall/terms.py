@@ -61,6 +61,8 @@ class Obstacle(Exception):
 
 
 def _name(atom: cp.Expression) -> str:
+    if type(atom) is cp.quad_over_lin and atom.args[1].is_constant():
+        return "sum_squares"
     return type(atom).__name__.removesuffix("Approx").removesuffix("Atom").lower()
 
 
