@@ -125,9 +125,9 @@ def elastic_hinge_from_below(r, c):
     return c @ cp.square(xi) + c[0] * cp.norm1(xi), [xi + r <= 0]
 
 
-def two_slopes_from_below(r, c):
+def pinball_from_below(r, c):
     t = _slack(r)
-    return -c @ t, [t <= -cp.pos(r) - 0.1 * r]
+    return -c @ t, [t <= -cp.pos(r) + 0.3 * r]
 
 
 def capped_hinge(r, c):
@@ -199,7 +199,7 @@ LOSSES = {
         *(square_by_equality, squared_hinge_by_slack, elastic_hinge, huber_of_slack),
         *(three_pieces_by_slack, one_slack_for_a_row_of_pieces, square_by_form),
         *(elastic_hinge_by_norms, generalised_hinge_by_slack, bounded_largest),
-        *(one_hinge_used_thrice, clipped_margins, elastic_hinge_from_below, two_slopes_from_below),
+        *(one_hinge_used_thrice, clipped_margins, elastic_hinge_from_below, pinball_from_below),
         *(capped_hinge, capped_squared_tube, capped_from_below),
     )
 }
