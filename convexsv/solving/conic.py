@@ -121,17 +121,18 @@ class _Attempts:
         primal at the primal's multipliers.
         """
         is_declared = side == "primal" and pair.right is not pair
-        for solved in self._one_side(pair, side, setting, budget):
-            yield replace(solved, bounds=("primal",)) if is_declared else solved
+        for solved in self._one_side(pair.right if is_declared else pair, side, setting, budget):
+            yield solved
             if is_closed := side == "primal" and _closes(solved, budget):
                 break
         last, first = budget.last, self._run
-        if not first.has_point or not (last.upper is NO_UPPER or last.dual is NO_LOWER):
+        is_short = is_declared or last.upper is NO_UPPER or last.dual is NO_LOWER
+        if not (first.has_point and is_short):
             return
         if side == "dual" and budget.bracket.is_closed:  # only a user's dual is still short
             return
         if is_declared:
-            yield from self._of_declared_dual(solved, setting, budget)
+            yield from self._of_declared_dual(replace(solved, pair=pair), setting, budget)
         elif is_closed and solved.limit:
             # The dual is solved only to report multipliers. The bound does not depend on them.
             dual = next(self._one_side(pair, "dual", setting, budget))
