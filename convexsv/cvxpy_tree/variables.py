@@ -52,6 +52,10 @@ def multipliers(problem: cp.Problem) -> Named:
     }
 
 
+def fits(value: Array, variable: cp.Variable) -> bool:
+    return bool(value.size == variable.size and np.isfinite(value).all())
+
+
 def assign(problem: cp.Problem, point: Named) -> bool:
     """Set every variable from the value of its name, if each has a finite one of its size."""
     by_id = {v.id: point[name] for name, v in by_name(problem).items() if name in point}
@@ -61,10 +65,7 @@ def assign(problem: cp.Problem, point: Named) -> bool:
 def assign_by_id(problem: cp.Problem, point: dict[int, Array]) -> bool:
     variables = problem.variables()
     found = {v.id: dense(point[v.id]) for v in variables if v.id in point}
-    if not all(
-        v.id in found and found[v.id].size == v.size and np.isfinite(found[v.id]).all()
-        for v in variables
-    ):
+    if not all(v.id in found and fits(found[v.id], v) for v in variables):
         return False
     for variable in variables:
         variable.save_value(found[variable.id].reshape(variable.shape))

@@ -13,7 +13,7 @@ from convexsv.cvxpy_tree.evaluation import Point, UndeterminedError
 from convexsv.cvxpy_tree.outcome import record_outcome
 from convexsv.cvxpy_tree.rewriting import without_infinite_bounds
 from convexsv.cvxpy_tree.rolling import rolled_with_groups
-from convexsv.cvxpy_tree.variables import assign, by_name, dual_values, store_dual_values
+from convexsv.cvxpy_tree.variables import assign, by_name, dual_values, fits, store_dual_values
 from convexsv.duality.dualize import dualization
 from convexsv.solving.solution import Solution
 
@@ -55,7 +55,7 @@ def store_solution(problem: cp.Problem, solution: Solution, pair: Pair | None) -
     # A solver may leave out the dual's auxiliary variables.
     given, variables = solution.multipliers, by_name(derivation.problem)
     known = ((variables[name], dense(given[name])) for name in given.keys() & variables)
-    point = Point({variable.id: value.reshape(variable.shape) for variable, value in known})
+    point = Point({v.id: value.reshape(v.shape) for v, value in known if fits(value, v)})
     formulas = {variable.id: formula for variable, formula in derivation.eliminated}
     own = {id(new): old for new, old in zip(stated.constraints, problem.constraints, strict=True)}
     group_of = {id(new): group for new, group in zip(posed.constraints, groups, strict=True)}
