@@ -170,10 +170,8 @@ class _Repair:
         if any(variable.value is None for variable in self.coordinates.variables):
             return None
         self.start = x = self.coordinates.structured(self.coordinates.read())
-        peaks, worst = (
-            np.zeros(()),
-            [],
-        )  # the largest that each entry has been, once there is a step
+        peaks = np.zeros(())  # the largest that each entry has been, once there is a step
+        worst: list[float] = []
         for steps_left in range(rounds, -1, -1):
             if not np.isfinite(x).all():
                 break

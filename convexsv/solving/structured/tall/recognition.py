@@ -420,12 +420,16 @@ class _Reader:
             sources = tuple(s if chosen is None else s.selected(chosen) for s in cost.sources)
             largest = self._largest(pieces, replace(cost.selected(entries), sources=sources))
             self.found.slacks.append((slack, slice(None) if chosen is None else chosen, largest))
-            for cap in (cap.at(Pick(None, chosen)) for cap in self.caps[slack.id]):
-                # The best slack is the least, so a cap only bounds what that is the largest of.
-                floors = [each.constant for each in largest if not each.leaves()]
-                require(all(np.all(floor + cap.affine.constant <= 0) for floor in floors))
-                for piece in (piece for piece in pieces if piece.affine.leaves()):
-                    self._rows(LossRows(piece.plus(cap), 0.0, np.inf))
+            for cap in self.caps[slack.id]:
+                self._cap(pieces, largest, cap.at(Pick(None, chosen)))
+
+    def _cap(self, pieces: list[Piece], largest: list[Affine], cap: Piece) -> None:
+        """The best slack is the least, so a cap only bounds what that is the largest of."""
+        floors = (each.constant for each in largest if not each.leaves())
+        require(all(np.all(floor + cap.affine.constant <= 0) for floor in floors))
+        for piece in pieces:
+            if piece.affine.leaves():
+                self._rows(LossRows(piece.plus(cap), 0.0, np.inf))
 
     def _largest(self, pieces: list[Piece], cost: Cost) -> list[Affine]:
         """Add the least cost of any ξ ≥ the pieces. Returns the functions whose largest is ξ.
