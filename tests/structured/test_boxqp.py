@@ -10,6 +10,7 @@ from sklearn.datasets import load_svmlight_file
 
 import convexsv
 import convexsv as sv
+from convexsv.solving.structured.boxqp.newton import step_length
 from tests.structured.support import (
     AWKWARD,
     assert_agrees_with_clarabel,
@@ -265,3 +266,20 @@ def test_many_separate_squares(lower):
     found = solve(cp.Problem(cp.Minimize(cp.sum_squares(x - target) + 1)))
     assert found.upper == pytest.approx(1 + np.sum(target[target < lower] ** 2))
     assert x.value == pytest.approx(np.maximum(target, lower))
+
+
+@given(seeds, st.integers(1, 40))
+def test_the_line_search_stops_where_the_derivative_is_zero(seed, m):
+    rng = np.random.default_rng(seed)
+    # Whole numbers put trial points exactly on their bounds, and close some boxes.
+    lower, t, e = rng.integers(-2, 3, (3, m)).astype(float)
+    upper = lower + rng.choice([0.0, 1.0, 2.0, np.inf], m)
+    lower[rng.random(m) < 0.2] = -np.inf
+    fall, slope, curvature = e * rng.exponential(size=m), -rng.exponential(), rng.random()
+
+    with np.errstate(all="ignore"):
+        length = step_length(t, fall, e, np.array([lower, upper]), slope, curvature)
+    moved = np.clip(t, lower, upper) - np.clip(t - length * fall, lower, upper)
+    derivative = slope + curvature * length + e @ moved
+    assert 0 < length <= 1
+    assert derivative < 0 if length == 1 else derivative == pytest.approx(0, abs=1e-6)

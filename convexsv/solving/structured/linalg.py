@@ -15,7 +15,8 @@ def inverse(S: Array, diagonal: Array | float = 0.0) -> Inverse:
     """b ↦ (S + diag)⁻¹b, overwriting S. If it is singular to rounding, the diagonal is raised."""
     if not len(S):
         return lambda b: b
-    entries = np.einsum("ii->i", S)  # a view
+    S = np.ascontiguousarray(S)
+    entries = S.ravel()[:: len(S) + 1]  # a view of the diagonal
     entries += diagonal
     for raised_by in (1e-14, 1e-11, 1e-8, 0.0):
         factor, failed = lapack.dpotrf(S.T, lower=True, clean=False)
@@ -39,7 +40,7 @@ def pseudo_solve(S: Array, b: Array) -> Array:
 
 def rms(x: Array) -> float:
     """The root mean square of a vector."""
-    return float(np.sqrt(x @ x / max(len(x), 1)))
+    return float(np.sqrt(x.dot(x) / max(len(x), 1)))
 
 
 def smallest(scores: Array, count: int) -> Indices:

@@ -77,6 +77,8 @@ class Rows:
 
     def gram(self, chosen: Indices, weights: Array) -> Array:
         """Σ weightᵢ zᵢzᵢᵀ over the chosen rows. There is a weight, not negative, for every row."""
+        if len(chosen) * self.width <= BLOCK:
+            return gram_of(self.gather(chosen, np.sqrt(weights[chosen])))
         total = np.zeros((self.width, self.width))
         for part in self.parts(chosen):
             total += gram_of(self.gather(part, np.sqrt(weights[part])))
@@ -115,8 +117,10 @@ def parts_of(chosen: Indices, width: int, is_sparse: bool) -> Iterator[Indices]:
 
 def gram_of(block: Matrix) -> Array:
     """blockᵀblock."""
-    if sp.issparse(block) and block.nnz > DENSE_ENOUGH * np.prod(block.shape):
-        block = block.toarray()
+    if isinstance(block, np.ndarray):
+        return np.asarray(block.T.dot(block), dtype=float)
+    if block.nnz > DENSE_ENOUGH * np.prod(block.shape):
+        return gram_of(block.toarray())
     return dense(block.T @ block)
 
 

@@ -152,21 +152,20 @@ class Descent:
         """Take proximal steps until they converge or the choice of rows is out of date."""
         rows = slice(None) if chosen is None else chosen
         work = self._working_set(chosen)
-        widths, first_r = self.widths[rows], work.r
-        reach = np.inf if chosen is None else rms(first_r)
+        widths, first_r, reach = self.widths[rows], work.r, rms(work.r)
         try:
             while True:
                 before, iterations = work.a, self.budget.iterations
                 sigma = widths * (self.step_scale / self.band)
                 outcome = work.proximal_step(sigma, self.budget)
                 self.steps += 1
-                slope = np.max(np.abs(work.a - before) / sigma)  # bounds every row's pressure
+                slope = (abs(work.a - before) / sigma).max()  # bounds every row's pressure
                 if slope <= self.negligible and outcome is not Outcome.BLOCKED:
                     return outcome, True
                 self._adapt_step_scale(outcome, slope, self.budget.iterations - iterations)
 
-                too_many_rows = len(widths) > 3 * max(self.fewest_rows, 4 * work.free())
-                drifted = rms(work.r - first_r) > reach
+                too_many_rows = 3 * self.fewest_rows < len(widths) > 12 * work.free()
+                drifted = chosen is not None and rms(work.r - first_r) > reach
                 over = self.steps >= MAX_PROXIMAL_STEPS or self.step_scale >= rough
                 if too_many_rows or drifted or over or outcome is Outcome.BLOCKED:
                     return outcome, False

@@ -22,6 +22,7 @@ class NewtonSystem:
         # With no free row in an equality its multiplier has no curvature. A trace of it gives a
         # long step in that multiplier, which the line search cuts to size.
         self.trace = trace
+        self.diagonal = np.where(np.arange(W.width) < self.n, 1.0, trace)
 
     def direction(self, free: Indices, s: Array, gradient: Array) -> Array:
         """du = −Hessian⁻¹·gradient."""
@@ -31,9 +32,7 @@ class NewtonSystem:
             da = np.zeros(len(s))
             da[free], d_nu = self._by_rows(free, s, slopes, gradient[n:])
             return np.concatenate([self.W.combine(da)[:n] - gradient[:n], d_nu])
-        diagonal = np.ones(self.W.width)
-        diagonal[n:] = self.trace
-        return inverse(self.W.gram(free, s), diagonal)(-gradient)
+        return inverse(self.W.gram(free, s), self.diagonal)(-gradient)
 
     def correction(
         self, free: Indices, s: Array, slopes: Array, shortfall: Array
@@ -77,29 +76,26 @@ class NewtonSystem:
 
 
 def step_length(
-    t: Array, fall: Array, e: Array, lower: Array, upper: Array, slope: float, curvature: float
+    t: Array, fall: Array, e: Array, bounds: Array, slope: float, curvature: float
 ) -> float:
     """The root in (0, 1] of slope + curvature·τ + Σ eᵢ(clip(tᵢ) − clip(tᵢ − τ·fallᵢ)).
 
     That is the derivative along the direction: increasing, piecewise linear, negative at 0.
     Row i adds eᵢ·fallᵢ to its rate of increase while its trial point crosses the box.
+    `bounds` has the lower bounds in one row and the upper ones in the other.
     """
-    to_lower, to_upper = (t - lower) / fall, (t - upper) / fall
-    enters = np.maximum(np.minimum(to_lower, to_upper), 0.0)
-    leaves = np.minimum(np.maximum(to_lower, to_upper), 1.0)
-    crossing = np.flatnonzero(enters < leaves)
-    enters, leaves, rate = enters[crossing], leaves[crossing], e[crossing] * fall[crossing]
-    late, early = enters > 0, leaves < 1
+    kinks, change = (t - bounds) / fall, e * abs(fall)
+    ahead = kinks > 0
+    rate = curvature + abs(change).dot(ahead[0] != ahead[1])
+    met = (ahead & (kinks < 1)).ravel().nonzero()[0]
+    met = met[kinks.take(met).argsort()]
 
-    kinks = np.concatenate([[0.0], enters[late], leaves[early], [1.0]])
-    jumps = np.concatenate([[curvature + rate[~late].sum()], rate[late], -rate[early], [0.0]])
-    order = np.argsort(kinks)
-    kinks, rates = kinks[order], np.cumsum(jumps[order])[:-1]
-    derivative = slope + np.cumsum(rates * (kinks[1:] - kinks[:-1]))  # at kinks[1:]
+    ends = np.concatenate([[0.0], kinks.take(met), [1.0]])
+    rates = np.concatenate([[rate], np.concatenate([-change, change])[met]]).cumsum()
+    derivative = slope + (rates * (ends[1:] - ends[:-1])).cumsum()  # at ends[1:]
     # The margin stops at the start of a plateau, where rounding decides the sign.
-    past = np.flatnonzero(derivative >= 1e-7 * slope)
-    if not len(past):
+    is_past = derivative >= 1e-7 * slope
+    if not is_past[k := is_past.argmax()]:
         return 1.0
-    k = past[0]
     before = derivative[k - 1] if k else slope
-    return float(min(kinks[k] - before / rates[k], kinks[k + 1]))
+    return float(min(ends[k] - before / rates[k], ends[k + 1]))

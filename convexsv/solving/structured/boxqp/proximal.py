@@ -5,6 +5,7 @@ r = q − Wu, the best x is the clipped trial point t = (a + σr)/(1 + σd), and
 the u at which w = Zᵀx − v and Aᵀx = b. Clipping puts x on its bounds exactly.
 """
 
+import math
 from dataclasses import dataclass
 from enum import Enum, auto
 
@@ -41,6 +42,9 @@ class WorkingSet:
     band: float  # a typical slope
     negligible: float  # a slope that counts as zero
 
+    def __post_init__(self) -> None:
+        self.bounds = np.array([self.lower, self.upper])
+
     def free(self) -> int:
         return int(np.count_nonzero((self.lower < self.a) & (self.a < self.upper)))
 
@@ -62,47 +66,47 @@ class WorkingSet:
                 return Outcome.EXACT
             budget.step()
             free = (self.lower < t) & (t < self.upper)
-            du = self.system.direction(np.flatnonzero(free), s, gradient)
-            decrement = -float(gradient @ du)
+            du = self.system.direction(free.nonzero()[0], s, gradient)
+            decrement = -float(gradient.dot(du))
             # On one quadratic piece, only rounding can keep the decrement from collapsing.
             if not decrement > 0 or (one_piece and decrement > last_decrement / 2):
                 return Outcome.EXACT
             last_decrement = decrement
 
             e = W.times(du)
-            shortened = self._shortening(du[n:], e, decrement)
-            du, e, slope = shortened * du, shortened * e, -shortened * decrement
-            fall, curvature = s * e, float(du[:n] @ du[:n])
+            if (shortened := self._shortening(du[n:], e, decrement)) < 1:
+                du, e = shortened * du, shortened * e
+            slope, fall, curvature = -shortened * decrement, s * e, float(du[:n].dot(du[:n]))
             length, trial = 1.0, t - fall
             x = self._clip(trial)
-            slope_at_end = slope + curvature + e @ (self.a - x)
+            slope_at_end = slope + curvature + e.dot(self.a - x)
             if slope_at_end > -0.1 * slope:
-                length = step_length(t, fall, e, self.lower, self.upper, slope, curvature)
-                trial = t - length * fall
+                length = step_length(t, fall, e, self.bounds, slope, curvature)
+                du, e, trial = length * du, length * e, t - length * fall
                 x = self._clip(trial)
             elif slope_at_end < 0.5 * slope and self._is_blocked(du[n:]):
                 return Outcome.BLOCKED
 
             # With no row changing sides, the function was one quadratic all the way.
             full_step = length == 1 and shortened == 1
-            one_piece = full_step and np.array_equal(x, np.where(free, trial, self.a))
+            one_piece = full_step and not np.count_nonzero(x != np.where(free, trial, self.a))
             t = trial
-            self.u += length * du
-            self.r = self.r - length * e
-            self.mismatch[:n] += length * du[:n]
+            self.u += du
+            self.r = self.r - e
+            self.mismatch[:n] += du[:n]
             self._move_to(x)
             if one_piece and abs(slope_at_end) < 0.1 * decrement:
                 return Outcome.EXACT
             moved = x - centre
             slopes = moved / sigma
-            if decrement < 0.05 * (moved @ slopes) and np.abs(slopes).max() > self.negligible:
+            if decrement < 0.05 * moved.dot(slopes) and np.abs(slopes).max() > self.negligible:
                 return Outcome.ROUGH
         return Outcome.STUCK
 
     def _shortening(self, d_nu: Array, e: Array, decrement: float) -> float:
         """Where only the trace limits a step, keep it to the size of the slopes. It may lead onto
         a plateau, and multipliers that run far along one lose their digits."""
-        if self.system.trace * (d_nu @ d_nu) < 0.1 * decrement:
+        if self.system.trace * d_nu.dot(d_nu) < 0.1 * decrement:
             return 1.0
         return float(min(1.0, 2 * (self.band + np.abs(self.r).max()) / np.abs(e).max()))
 
@@ -122,8 +126,8 @@ class WorkingSet:
 
     def _is_negligible(self, gradient: Array) -> bool:
         n = self.system.n
-        effect_on_slopes = np.sqrt(self.system.curvature * (gradient[:n] @ gradient[:n]))
-        return bool(effect_on_slopes <= self.negligible and not gradient[n:].any())
+        effect_on_slopes = math.sqrt(self.system.curvature * gradient[:n].dot(gradient[:n]))
+        return effect_on_slopes <= self.negligible and not gradient[n:].any()
 
     def _is_blocked(self, d_nu: Array) -> bool:
         """Farkas: along dν, even the best corner of the box leaves the equalities unmet."""

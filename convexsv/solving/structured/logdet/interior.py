@@ -1,7 +1,5 @@
 """Mehrotra's interior-point method on a working set, finished by Newton's method."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from convexsv.arrays import Array, row_squares
@@ -44,14 +42,6 @@ def solve_working_set(design: Design, tol: float | None, budget: Budget) -> Arra
     return path.p
 
 
-@dataclass(frozen=True)
-class Direction:
-    p: Array
-    level: float
-    multipliers: Array
-    length: float  # how far it can go before a slack or a multiplier reaches zero
-
-
 class CentralPath:
     """The iterate. Row 0 of `slacks` is p itself; row 1, if any cap can bind, is cap − p."""
 
@@ -76,36 +66,35 @@ class CentralPath:
         return float(np.vdot(self.slacks, self.multipliers))
 
     def step(self) -> None:
-        ratios = self.multipliers / self.slacks
+        products, signed_inverse = self.slacks * self.multipliers, self.signs / self.slacks
         # The second term keeps the system solvable where the optimal weights are not unique.
-        solve = hessian_inverse(self.Y, ratios.sum(axis=0) + 1e-8 * self.d**2)
+        barrier = (self.multipliers / self.slacks).sum(axis=0) + 1e-8 * self.d**2
+        solve = hessian_inverse(self.Y, barrier)
         along_mass = solve(np.ones(len(self.d)))
-        shortfall = self.design.mass - self.p.sum()
+        gain, shortfall = self.d - self.level, self.design.mass - self.p.sum()
+        mass_per_level = along_mass.sum()
 
-        def direction(aim: Array) -> Direction:
-            """Newton's direction towards multipliers = aim at the present slacks."""
-            dp = solve(self.d - self.level + (self.signs * aim).sum(axis=0))
-            d_level = (dp.sum() - shortfall) / along_mass.sum()
-            dp -= d_level * along_mass
-            d_slacks = self.signs * dp
-            d_multipliers = aim - self.multipliers - ratios * d_slacks
-            fastest = -min((d_slacks / self.slacks).min(), (d_multipliers / self.multipliers).min())
-            return Direction(d_slacks, d_level, d_multipliers, 1 / max(fastest, 1e-9))
+        def direction(push: Array) -> tuple[Array, float]:
+            """Newton's change in each slack, as a share of it, and in the level."""
+            dp = solve(push)
+            d_level = (dp.sum() - shortfall) / mass_per_level
+            return signed_inverse * (dp - d_level * along_mass), d_level
 
-        predictor = direction(np.zeros_like(self.slacks))
-        length, now = min(predictor.length, 1.0), self.complementarity()
-        then = np.vdot(
-            self.slacks + length * predictor.p, self.multipliers + length * predictor.multipliers
-        )
-        mu = now / self.slacks.size * (then / now) ** 3
+        # The predictor aims at products of zero, so a multiplier changes by the share −1 − growth.
+        growth, _ = direction(gain)
+        length = 1 / max(-growth.min(), 1 + growth.max(), 1.0)
+        second_order, now = products * growth * (-1 - growth), products.sum()
+        then = (1 - length) * now + length**2 * second_order.sum()
+        mu = now / products.size * (then / now) ** 3
         # The second-order term of a predictor that was cut very short would throw the step off.
-        second_order = min(2 * length, 1.0) ** 2 * predictor.p * predictor.multipliers
-        corrector = direction((mu - second_order) / self.slacks)
+        aim = mu - min(2 * length, 1.0) ** 2 * second_order
 
-        length = min(0.99 * corrector.length, 1.0)
-        self.slacks = self.slacks + length * corrector.p
-        self.multipliers = self.multipliers + length * corrector.multipliers
-        self.level += length * corrector.level
+        growth, d_level = direction(gain + (aim * signed_inverse).sum(axis=0))
+        of_multipliers = aim / products - 1 - growth
+        length = 0.99 / max(-growth.min(), -of_multipliers.min(), 0.99)
+        self.slacks = self.slacks * (1 + length * growth)
+        self.multipliers = self.multipliers * (1 + length * of_multipliers)
+        self.level += length * d_level
         self._evaluate()
 
     def snapped(self) -> Array:
