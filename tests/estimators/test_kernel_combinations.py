@@ -114,10 +114,18 @@ def correlated_intercepts(X, y):
     return minimise(ridge + prior + hinges(y, f + u[np.arange(len(y)) % 2]))
 
 
+def capped_reward(X, y):
+    """Its inequality need not be tight, since the reward has a limit."""
+    _, _, ridge, f = plane(X)
+    short, spare = cp.Variable(len(y), nonneg=True), cp.Variable(len(y), bounds=[0, 0.01])
+    cost = ridge + cp.sum(short) - 0.05 * cp.sum(spare)
+    return minimise(cost, cp.multiply(y, f) >= 1 - short + spare)
+
+
 MODELS = [
     *(rank, rank_by_scores, every_pair, covariance_bound, covariance_by_numpy, equal_opportunity),
     *(penalised_means, balanced, pulled_and_bounded, with_prior, bags, between_samples, anchored),
-    correlated_intercepts,
+    *(correlated_intercepts, capped_reward),
 ]
 AS_IF_LARGE = {
     "one block": {},
@@ -196,14 +204,6 @@ def by_covariance(X, y):
     return minimise(ridge + cp.quad_form(w, cp.psd_wrap(X.T @ X)) + hinges(y, f))
 
 
-def capped_reward(X, y):
-    """Its inequality need not be tight, since the reward has a limit."""
-    _, _, ridge, f = plane(X)
-    short, spare = cp.Variable(len(y), nonneg=True), cp.Variable(len(y), bounds=[0, 0.01])
-    cost = ridge + cp.sum(short) - 0.05 * cp.sum(spare)
-    return minimise(cost, cp.multiply(y, f) >= 1 - short + spare)
-
-
 def slacks_that_loosen_each_other(X, t):
     _, _, ridge, f = plane(X)
     a, e = cp.Variable(len(t), nonneg=True), cp.Variable(len(t), nonneg=True)
@@ -216,7 +216,6 @@ def slacks_that_loosen_each_other(X, t):
         nearest_pairs,
         weighted_by_distance,
         by_covariance,
-        capped_reward,
         slacks_that_loosen_each_other,
     ],
 )

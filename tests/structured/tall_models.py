@@ -145,6 +145,76 @@ def capped_from_below(r, c):
     return -c @ margin, [margin <= 1.1 - r, margin <= 0.5]
 
 
+def _second(r, **attributes):
+    return cp.Variable(r.shape, name="v", **attributes)
+
+
+def huber_by_outliers(r, c):
+    v = _second(r)
+    return c @ cp.square(r + 2 * v) + c @ cp.abs(v), []
+
+
+def huber_by_equality(r, c):
+    xi, v = _slack(r), _second(r)
+    return c[0] * cp.sum_squares(xi) + c[1] * cp.norm1(v), [r == xi + v]
+
+
+def huber_by_a_band(r, c):
+    xi, v = _slack(r), _second(r)
+    return c @ (cp.square(v) / 2 + 0.7 * xi), [v - xi <= r, r <= v + xi]
+
+
+def huber_by_parts(r, c):
+    xi, above, below = _slack(r), _second(r, nonneg=True), cp.Variable(r.shape, name="eta")
+    return c @ (cp.square(xi) + above + below), [r - xi == above - below, below >= 0]
+
+
+def huber_by_two_slacks(r, c):
+    xi, v = _slack(r), _second(r)
+    bounds = [xi >= 0, xi <= 0.7, v >= 0]
+    return c @ (cp.square(xi) + 1.4 * v), [-xi - v <= r, r <= xi + v, *bounds]
+
+
+def huber_tube_by_a_shift(r, c):
+    v = _second(r)
+    return c @ cp.square(v) + c @ cp.pos(cp.abs(r - v) - 0.2), []
+
+
+def huber_hinge_by_two_slacks(r, c):
+    xi, v = _slack(r, nonneg=True), _second(r, nonneg=True)
+    return c @ (cp.square(xi) + v), [r <= xi + v]
+
+
+def squared_tube_by_a_shift(r, c):
+    v = _second(r)
+    return c @ cp.square(r - v), [cp.abs(v) <= 0.2]
+
+
+def tube_by_nested_slacks(r, c):
+    xi, v = _slack(r), _second(r)
+    return c @ xi, [v >= r, v >= -r, xi >= v - 0.2, xi >= 0]
+
+
+def hinge_of_bounded_margins(r, c):
+    margin = _slack(r)
+    return c @ cp.pos(1 - margin), [margin <= 1 - r]
+
+
+def logistic_of_a_bound(r, c):
+    xi = _slack(r)
+    return c @ cp.logistic(xi), [r <= xi]
+
+
+def hinges_under_a_total(r, c):
+    xi, total = _slack(r, nonneg=True), cp.Variable(name="total")
+    return 2 * total, [r <= xi, c @ xi + 1 <= 3 * total]
+
+
+def squares_under_a_total(r, c):
+    xi, total = _slack(r), cp.Variable(name="total")
+    return c[0] * total, [cp.sum_squares(xi) <= total, xi == r]
+
+
 def _beside_zero(r):
     return cp.vstack([np.zeros(r.size), r])
 
@@ -201,6 +271,10 @@ LOSSES = {
         *(elastic_hinge_by_norms, generalised_hinge_by_slack, bounded_largest),
         *(one_hinge_used_thrice, clipped_margins, elastic_hinge_from_below, pinball_from_below),
         *(capped_hinge, capped_squared_tube, capped_from_below),
+        *(huber_by_outliers, huber_by_equality, huber_by_a_band, huber_by_parts),
+        *(huber_by_two_slacks, huber_tube_by_a_shift, huber_hinge_by_two_slacks),
+        *(squared_tube_by_a_shift, tube_by_nested_slacks, hinge_of_bounded_margins),
+        *(logistic_of_a_bound, hinges_under_a_total, squares_under_a_total),
     )
 }
 

@@ -544,9 +544,9 @@ def test_a_bare_problem_is_left_with_its_multipliers(loss):
         assert constraint.dual_value == pytest.approx(multiplier, rel=1e-4)
 
 
-def test_a_note_names_a_variable_that_is_added_to_each_residual():
+def test_a_note_names_a_variable_that_ties_the_residuals_together():
     X, y = samples("plain", 1200, 4, 0)
-    w, outliers = cp.Variable(4, name="w"), cp.Variable(1200, name="outliers")
-    loss = cp.sum_squares(y - X @ w - outliers) + cp.norm1(outliers)
+    w, trend = cp.Variable(4, name="w"), cp.Variable(1200, name="trend")
+    loss = cp.sum_squares(y - X @ w - trend) + cp.tv(trend)
     [note] = sv.solve(cp.Problem(cp.Minimize(cp.norm(w) + loss))).notes
-    assert "sum_squares in w, outliers" in note and "such as huber" in note
+    assert "sum_squares in w, trend" in note

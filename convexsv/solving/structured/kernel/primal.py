@@ -29,10 +29,10 @@ from convexsv.solving.structured.recognition.affine import (
     spread,
 )
 from convexsv.solving.structured.recognition.squares import Squares
+from convexsv.solving.structured.tall.loss_rows import LossRows, Piece
 from convexsv.solving.structured.tall.maps import AffineMap, Image, gathered, layout_of
 from convexsv.solving.structured.tall.multipliers import by_source
 from convexsv.solving.structured.tall.points import store_slacks
-from convexsv.solving.structured.tall.reading import LossRows, Piece
 from convexsv.solving.structured.tall.recognition import read
 from convexsv.solving.structured.tall.terms import OpenWalk, part_sizes
 
@@ -99,7 +99,12 @@ class Primal:
         """
         self.problem, self.walk = problem, _RowWalk(limit, wide)
         self.reading = reading = read(problem, self.walk)
-        self.variables = {n: v for n, v in by_name(problem).items() if not self.walk.is_long(v)}
+        defined = {variable.id for variable, _ in reading.definitions}
+        self.variables = {
+            name: v
+            for name, v in by_name(problem).items()
+            if not (self.walk.is_long(v) or v.id in defined)
+        }
         self.layout = Layout([*self.variables.values(), *reading.levels])
         if any(block.smooth for block in reading.blocks):
             raise Unrecognised("it has a logistic, exp or log loss")

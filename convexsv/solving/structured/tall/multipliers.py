@@ -22,8 +22,9 @@ from convexsv.solving.budget import Budget
 from convexsv.solving.completion import completed
 from convexsv.solving.structured.recognition.affine import Pick, spread
 from convexsv.solving.structured.tall import ties
+from convexsv.solving.structured.tall.loss_rows import LossRows
 from convexsv.solving.structured.tall.newton import Iterate
-from convexsv.solving.structured.tall.reading import LossRows, Reading
+from convexsv.solving.structured.tall.reading import Reading
 from convexsv.solving.structured.tall.residuals import Residuals
 from convexsv.solving.structured.tall.rest import Rest
 from convexsv.solving.structured.tall.terms import value_at
@@ -247,6 +248,9 @@ def _of_rewritten_hinges(
     random, found = np.random.default_rng(0), {}
     variables = [*derivation.primal.variables(), *reading.levels]
     point = Point({v.id: random.uniform(1, 2, v.shape) for v in variables})
+    for each in reversed(reading.convolutions):  # where the merged residuals are those as written
+        v = each.pivot.at_multiplier(each.level, point)
+        point.values[each.variable.id] = v.reshape(each.variable.shape, order="F")
     unused = {
         span.start: (value_at(block.residual.affine, point), a[span])
         for block, span in zip(reading.blocks, spans, strict=False)

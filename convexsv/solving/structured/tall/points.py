@@ -36,6 +36,8 @@ def store_slacks(primal: cp.Problem, reading: Reading, short: list[cp.Variable])
     for variable in short:
         if (value := current_value(variable)) is not None:
             point.values[variable.id] = value
+    for each in reversed(reading.convolutions):
+        point.values[each.variable.id] = each.best(point).reshape(each.variable.shape, order="F")
     found = {slack.id: np.zeros(slack.size) for slack, _, _ in reading.slacks}
     for slack, entries, pieces in reading.slacks:
         found[slack.id][entries] = np.max([value_at(piece, point) for piece in pieces], axis=0)

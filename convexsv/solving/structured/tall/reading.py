@@ -6,46 +6,19 @@ from typing import Any
 import cvxpy as cp
 import numpy as np
 
-from convexsv.arrays import Array, Indices
-from convexsv.certificates.losses import Smooth
-from convexsv.solving.structured.recognition.affine import Affine, Entries, Pick, require, select
-from convexsv.solving.structured.tall.terms import at, summed, uniform
-
-
-@dataclass(frozen=True)
-class Piece:
-    """One of the functions of which the largest counts.
-
-    Each source is a constraint or an atom, whose multiplier is this piece's times a weight.
-    """
-
-    affine: Affine
-    sources: tuple[Pick, ...] = ()
-
-    def at(self, pick: Pick) -> "Piece":
-        sources = (s if pick.index is None else s.selected(pick.index) for s in self.sources)
-        weight = uniform(pick.weight)
-        return Piece(at(self.affine, pick), tuple(s.scaled(weight) for s in sources))
-
-    def plus(self, other: "Piece") -> "Piece":
-        total = summed(self.affine.size, [self.affine, other.affine])
-        return Piece(total, self.sources + other.sources)
-
-    def minus(self, other: "Piece") -> "Piece":
-        return self.plus(other.at(Pick(None, weight=-1.0)))
-
-
-@dataclass(frozen=True)
-class LossRows:
-    """Rows with one kind of loss, in the terms of `Losses`."""
-
-    residual: Piece
-    lower: Entries
-    upper: Entries
-    softness: Entries = 0.0
-    smooth: Smooth | None = None
-    weight: Entries = 1.0  # of the smooth function
-    tied: int = 0  # so many blocks, from this one on, share their slacks
+from convexsv.arrays import EPS, Array, Indices
+from convexsv.solving.structured.recognition.affine import (
+    Affine,
+    Entries,
+    Pick,
+    require,
+    select,
+    spread,
+)
+from convexsv.solving.structured.tall.convolution import Convolution
+from convexsv.solving.structured.tall.loss_rows import LossRows, Piece
+from convexsv.solving.structured.tall.maps import Image, scattered
+from convexsv.solving.structured.tall.terms import OpenWalk
 
 
 @dataclass(frozen=True)
@@ -72,13 +45,15 @@ class Cost:
 class Reading:
     """min constant + Σ weightᵀleaf + the losses, subject to the constraints."""
 
-    limit: int  # the most entries of a short term
+    walk: OpenWalk
     constant: float = 0.0
     weights: dict[int, tuple[Any, Array]] = field(default_factory=dict)  # by id, with the leaf
     constraints: list[cp.Constraint] = field(default_factory=list)
     blocks: list[LossRows] = field(default_factory=list)
     levels: list[cp.Variable] = field(default_factory=list)  # such as the largest of many rows
-    # The way back. These entries of a slack are the largest of these functions,
+    # The way back. These variables have their best values, the last first,
+    convolutions: list[Convolution] = field(default_factory=list)
+    # these entries of a slack are the largest of these functions,
     slacks: list[tuple[cp.Variable, Indices | slice, list[Affine]]] = field(default_factory=list)
     # these constraints fall as these entries of a slack rise,
     bounding: list[tuple[cp.Constraint, Pick]] = field(default_factory=list)
@@ -88,3 +63,36 @@ class Reading:
     fixed: list[tuple[Pick, Entries]] = field(default_factory=list)
     # and these `sum_largest` of hinges, of this weight, give what is left of it to hinges at 0.
     sums_of_hinges: list[tuple[Any, float]] = field(default_factory=list)
+
+    @property
+    def limit(self) -> int:
+        """The most entries of a short term."""
+        return self.walk.limit
+
+    def add(self, affine: Affine, weights: Entries) -> None:
+        """Add weightsᵀaffine."""
+        weights = spread(weights, affine.size)
+        if any(type(pick.leaf) is Image for pick in affine.picks):
+            affine, weights = self.walk.times(weights[None], affine), np.ones(1)
+        self.constant += float(np.sum(weights * affine.constant))
+        loads = [(pick, weights) for pick in affine.picks]
+        loads += [(product.pick, product.matrix.T @ weights) for product in affine.products]
+        for pick, load in loads:
+            leaf = pick.leaf
+            _, total = self.weights.setdefault(id(leaf), (leaf, np.zeros(leaf.size)))
+            terms = load * pick.weight
+            sums = scattered(pick, terms)
+            # Where terms cancel, as a bias's do on equal classes, no multiplier can balance noise.
+            total += np.where(abs(sums) > 4 * EPS * scattered(pick, abs(terms)), sums, 0.0)
+
+    def add_base(self, base: Piece, weight: Entries, multiplier: Entries) -> None:
+        """A piece that counts in full, while the rows hold what others exceed it by."""
+        self.add(base.affine, weight)
+        self.fixed += [(source, multiplier) for source in base.sources]
+
+    def add_at_multiplier(self, rows: LossRows, a: Entries) -> None:
+        """Add a·r − ½·softness·a², which `rows.beyond(a)` leaves out."""
+        if np.any(a):
+            self.add(rows.residual.affine, a)
+            self.constant -= float(spread(rows.softness * a**2, rows.size).sum()) / 2
+        self.fixed += [(source, a) for source in rows.residual.sources]

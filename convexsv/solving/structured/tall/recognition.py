@@ -4,6 +4,7 @@ A slack, `pos`, `abs` and `maximum` are all the largest of a few affine pieces, 
 alike. What remains of each is a linear cost and some hinges, plain or squared.
 """
 
+import itertools
 from collections import defaultdict
 from contextlib import suppress
 from dataclasses import replace
@@ -12,7 +13,7 @@ from typing import Any
 import cvxpy as cp
 import numpy as np
 
-from convexsv.arrays import EPS, Indices, is_diagonal, numbered
+from convexsv.arrays import Indices, is_diagonal, numbered
 from convexsv.certificates.losses import BARRIER, EXPONENTIAL, LOGISTIC, Smooth
 from convexsv.cvxpy_tree.atoms import PNORMS, POWERS, HuberAtom, QuadForm
 from convexsv.cvxpy_tree.constraints import EQUALITIES, INEQUALITIES, paired
@@ -29,9 +30,11 @@ from convexsv.solving.structured.recognition.affine import (
     spread,
 )
 from convexsv.solving.structured.recognition.tree import entries_of, value_of
+from convexsv.solving.structured.tall.elimination import eliminate
 from convexsv.solving.structured.tall.kinks import neighbours
-from convexsv.solving.structured.tall.maps import Image, constant_of, scattered, sums_to_zero
-from convexsv.solving.structured.tall.reading import Cost, LossRows, Piece, Reading
+from convexsv.solving.structured.tall.loss_rows import LossRows, Piece
+from convexsv.solving.structured.tall.maps import Image, constant_of, layout_of, sums_to_zero
+from convexsv.solving.structured.tall.reading import Cost, Reading
 from convexsv.solving.structured.tall.terms import (
     Obstacle,
     OpenWalk,
@@ -47,9 +50,6 @@ _NO_LOSS = (
 )
 _NO_BOUND = "is not a lower bound on one slack for each row, nor a linear constraint on rows"
 _NO_SLACK = "is not a slack that one loss on each row determines"
-_SLACK_IN_RESIDUAL = (
-    "adds a variable for each row to a residual; write that loss with an atom, such as huber"
-)
 # Each atom is sign·f(sign·argument).
 SMOOTH = {cp.logistic: (LOGISTIC, 1.0), cp.exp: (EXPONENTIAL, 1.0), cp.log: (BARRIER, -1.0)}
 _EXTREMES = (cp.max, cp.min, cp.norm_inf)
@@ -62,14 +62,31 @@ def read(problem: cp.Problem, walk: OpenWalk, takes_ties: bool = False) -> Readi
 
     Only with `takes_ties` are there tied blocks.
     """
-    with np.errstate(all="ignore"):
-        return _Reader(problem, walk, takes_ties).run()
+    obstacles: list[Obstacle] = []
+    local: dict[int, cp.Variable] = {}
+    others = {v.id: v for v in problem.variables() if walk.is_long(v)}
+    while True:
+        try:
+            with np.errstate(all="ignore"):
+                return _Reader(problem, walk, takes_ties, local).run()
+        except Obstacle as obstacle:
+            obstacles.append(obstacle)
+            # Its variables for each row are no plain slacks, but may leave by convolution.
+            more = {v.id: others.pop(v.id) for v in obstacle.term.variables() if v.id in others}
+            if not more:
+                raise obstacles[0] from None
+            local |= more
 
 
 class _Reader:
-    def __init__(self, problem: cp.Problem, walk: OpenWalk, takes_ties: bool) -> None:
-        self.problem, self.walk, self.found = problem, walk, Reading(walk.limit)
-        self.takes_ties, self._is_long = takes_ties, self.walk.is_long
+    """The `local` variables have an entry for each row, but stay in the residuals to the end."""
+
+    def __init__(
+        self, problem: cp.Problem, walk: OpenWalk, takes_ties: bool, local: dict[int, cp.Variable]
+    ) -> None:
+        self.problem, self.walk, self.found = problem, walk, Reading(walk)
+        self.takes_ties, self.local = takes_ties, local
+        self.pairs: list[list[int]] = []  # see `eliminate`
         # By slack, each piece with the entries that it bounds, or None for all in order.
         self.bounds: dict[int, list[tuple[Indices | None, Piece]]] = defaultdict(list)
         self.caps: dict[int, list[Piece]] = defaultdict(list)  # ξ + piece ≤ 0, for a constant piece
@@ -79,31 +96,45 @@ class _Reader:
         problem, found = self.problem, self.found
         slacks = [variable for variable in problem.variables() if self._is_long(variable)]
         constraints = list({id(c): c for c in problem.constraints}.values())
-        for slack in slacks:
+        for slack in (*slacks, *self.local.values()):
             if not attributes_of(slack) <= {"nonneg", "nonpos", "bounds"}:
                 raise Obstacle(slack, _NO_SLACK)
             constraints += slack.domain
         found.constraints = [c for c in constraints if not self._is_long(c)]
         long = list(filter(self._is_long, constraints))
-        tight = {id(c) for c in long if not _is_inequality(c) or self._is_tight(c, long)}
-        slacks += [self._negated(slack) for slack in slacks if self._is_below_rows(slack, long)]
-        for constraint in sorted(long, key=lambda c: id(c) not in tight):
+        negated = [(self._negated(v), v) for v in slacks if self._is_below_rows(v, long)]
+        for constraint in sorted(long, key=_is_inequality):
             try:
-                (self._define if id(constraint) in tight else self._bound)(constraint)
+                (self._bound if _is_inequality(constraint) else self._define)(constraint)
             except Unrecognised:
                 raise Obstacle(constraint, _NO_BOUND) from None
 
         objective = self._affine(problem.objective.expr)
-        self._add(objective, float(sense(problem)))
+        self.found.add(objective, float(sense(problem)))
         self._read_atoms()
         defined = {variable.id for variable, _ in found.definitions}
-        for slack in (slack for slack in slacks if slack.id not in defined):
+        for slack, written in [*((v, v) for v in slacks if v.id not in defined), *negated]:
             try:
                 self._eliminate(slack)
             except Unrecognised:
-                raise Obstacle(slack, _NO_SLACK) from None
+                raise Obstacle(written, _NO_SLACK) from None
         self._read_atoms()
+        if local := list(self.local.values()):
+            try:
+                eliminate(found, local, self.pairs)
+            except Unrecognised:
+                raise Obstacle(local[0], _NO_SLACK) from None
         return found
+
+    def _is_long(self, term: Any) -> bool:
+        return self.walk.is_long(term) and not self._is_local(term)
+
+    def _is_local(self, term: Any) -> bool:
+        return type(term) is cp.Variable and term.id in self.local
+
+    def _is_shared(self, affine: Affine) -> bool:
+        """Whether it has only unknowns that all rows share."""
+        return not (self._long_picks(affine) or any(map(self._is_local, affine.leaves())))
 
     def _long_picks(self, affine: Affine) -> list[Pick]:
         require(not any(self._is_long(product.pick.leaf) for product in affine.products))
@@ -127,27 +158,6 @@ class _Reader:
 
     # Constraints
 
-    def _is_tight(self, inequality: cp.Constraint, constraints: list[cp.Constraint]) -> bool:
-        """Whether it alone holds back one of its two slacks, like a reward for a wide margin."""
-        if sum(map(self._is_long, inequality.variables())) < 2:
-            return False
-
-        def rises_freely(slack: cp.Variable) -> bool:
-            """Were it tied to other variables elsewhere, its rise could loosen their rows."""
-            own = [c for c in constraints if any(v is slack for v in c.variables())]
-            bounds = [c for c in own if c is not inequality]
-            if not all(_is_inequality(c) and len(c.variables()) == 1 for c in bounds):
-                return False
-            cost = self.walk.read(self.problem.objective.expr).scaled(sense(self.problem))
-            uses = [cost, *(self.walk.read(*paired(c)) for c in bounds)]
-            return all(never_rises(use, slack) for use in uses)
-
-        with suppress(Unrecognised):
-            picks = self._long_picks(self.walk.read(*paired(inequality)))
-            are_whole = all(type(p.leaf) is cp.Variable and p.index is None for p in picks)
-            return are_whole and any(np.all(p.weight > 0) and rises_freely(p.leaf) for p in picks)
-        return False
-
     def _is_below_rows(self, slack: cp.Variable, constraints: list[cp.Constraint]) -> bool:
         """As t is in t ≤ margin, where a slack would be above them."""
         own = (c for c in constraints if any(v is slack for v in c.variables()))
@@ -165,13 +175,13 @@ class _Reader:
         return slack
 
     def _define(self, constraint: cp.Constraint) -> None:
-        require(type(constraint) in (*EQUALITIES, *INEQUALITIES))
+        require(type(constraint) in EQUALITIES)
         affine = self._affine(*paired(constraint))
         picks = self._long_picks(affine)
+        if not (picks or self._is_shared(affine)):
+            self._rows(LossRows(Piece(affine, (Pick(constraint),)), -np.inf, np.inf))
+            return
         require(picks and all(type(p.leaf) is cp.Variable and p.index is None for p in picks))
-        if _is_inequality(constraint):  # the slack that lowers it can then make up for rounding
-            picks.sort(key=lambda pick: bool(np.all(pick.weight < 0)))
-            self.found.bounding += [(constraint, p) for p in picks[1:] if np.all(p.weight < 0)]
         require(np.all(picks[0].weight))
         definition = without(affine, picks[0]).scaled(-1 / uniform(picks[0].weight))
         self.found.definitions.append((picks[0].leaf, definition))
@@ -179,6 +189,8 @@ class _Reader:
     def _bound(self, constraint: cp.Constraint) -> None:
         affine = self._affine(*paired(constraint))
         require(np.isfinite(affine.constant).all())
+        if affine.size == 1 and self._defines_epigraph(constraint, affine):
+            return
         slacks = [pick for pick in self._long_picks(affine) if type(pick.leaf) is cp.Variable]
         if not slacks:
             for piece in self._hard_rows(Piece(affine, (Pick(constraint),))):
@@ -199,6 +211,23 @@ class _Reader:
                 self.bounds[slack.leaf.id].append((positions, piece.at(Pick(None, chosen))))
         if len(self.bounds[slack.leaf.id]) > _MOST_BOUNDS:
             raise Obstacle(slack.leaf, _MANY_BOUNDS)
+
+    def _defines_epigraph(self, constraint: cp.Constraint, affine: Affine) -> bool:
+        """Σ losses ≤ t is tight if t is otherwise only a cost."""
+        objective = self._affine(self.problem.objective.expr).scaled(sense(self.problem))
+        for pick, cost in itertools.product(affine.picks, objective.picks):
+            t, weight = pick.leaf, uniform(pick.weight)
+            if cost.leaf is not t or type(t) is not cp.Variable or t.size > 1 or attributes_of(t):
+                continue
+            others = [c for c in self.problem.constraints if c is not constraint]
+            others += layout_of([without(affine, pick), without(objective, cost)]).leaves
+            is_elsewhere = any(v is t for other in others for v in other.variables())
+            if not is_elsewhere and weight * uniform(cost.weight) < 0:
+                # It goes first, as its atoms may hold variables that other equations define.
+                self.found.definitions.insert(0, (t, without(affine, pick).scaled(-1 / weight)))
+                self.found.fixed.append((Pick(constraint), -uniform(cost.weight) / weight))
+                return True
+        return False
 
     def _hard_rows(self, whole: Piece) -> list[Piece]:
         """Functions that are all at most 0 when this one is. A bound on `max` bounds each entry."""
@@ -229,22 +258,6 @@ class _Reader:
 
     # The objective
 
-    def _add(self, affine: Affine, weights: Entries) -> None:
-        """Add weightsᵀaffine."""
-        weights = spread(weights, affine.size)
-        if any(type(pick.leaf) is Image for pick in affine.picks):
-            affine, weights = self.walk.times(weights[None], affine), np.ones(1)
-        self.found.constant += float(np.sum(weights * affine.constant))
-        loads = [(pick, weights) for pick in affine.picks]
-        loads += [(product.pick, product.matrix.T @ weights) for product in affine.products]
-        for pick, load in loads:
-            leaf = pick.leaf
-            _, total = self.found.weights.setdefault(id(leaf), (leaf, np.zeros(leaf.size)))
-            terms = load * pick.weight
-            sums = scattered(pick, terms)
-            # Where terms cancel, as a bias's do on equal classes, no multiplier can balance noise.
-            total += np.where(abs(sums) > 4 * EPS * scattered(pick, abs(terms)), sums, 0.0)
-
     def _read_atoms(self) -> None:
         weights = self.found.weights
         while waiting := [
@@ -269,7 +282,7 @@ class _Reader:
         elif kind is cp.log_sum_exp:
             whole = Piece(self._affine(argument), (Pick(atom, np.arange(argument.size)),))
             first, *others = (whole.at(Pick(None, each)) for each in _along_axis(atom))
-            self._add_base(first, weight, weight)
+            self.found.add_base(first, weight, weight)
             for other in others:
                 tied = len(others) if len(others) > 1 and other is others[0] else 0
                 self._smooth(LOGISTIC, other.minus(first), weight, tied)
@@ -309,7 +322,7 @@ class _Reader:
             self._largest(parts, Cost(weight))
             return
         require(k < (size := atom.args[0].size))
-        self._add(Affine(1, picks=(Pick(level := self._new_level()),)), k * weight)
+        self.found.add(Affine(1, picks=(Pick(level := self._new_level()),)), k * weight)
         if k > 1 and len(pieces) > 1:  # of hinges, whose floor bounds the level
             floor, *pieces = sorted(pieces, key=lambda piece: len(piece.affine.leaves()))
             least = uniform(floor.affine.constant)
@@ -365,9 +378,6 @@ class _Reader:
             residual = self._without_mean(Piece(affine, sources), cost)
             self._rows(LossRows(residual, -bound, bound, _softness(cost)))
         else:
-            long = [type(pick.leaf) for pick in self._long_picks(affine)]
-            if cp.Variable in long and len(long) < len(affine.leaves()):
-                raise Obstacle(argument if atom is None else atom, _SLACK_IN_RESIDUAL)
             require(argument.is_nonneg() or argument.is_nonpos())
             sign = Pick(None, weight=1.0 if argument.is_nonneg() else -1.0)
             # In the dual f(z₊) has one variable. Any that z₊ has is for its other uses.
@@ -384,7 +394,7 @@ class _Reader:
         )
         if len(shared) != 1 or np.ndim(uniform(shared[0].weight)) or not is_square:
             return residual
-        if not sums_to_zero(affine):
+        if not (self._is_shared(affine) and sums_to_zero(affine)):
             return residual
         own = replace(residual, affine=without(affine, shared[0]))
         return own.plus(self._below(self._new_level(), affine.size))
@@ -453,11 +463,15 @@ class _Reader:
         else:
             base, slope = varying.pop(), linear
         require(np.all(slope >= 0))
-        self._add_base(base, linear, slope)
+        self.found.add_base(base, linear, slope)
 
         excesses = [self._cancelled(piece.minus(base)) for piece in varying]
-        is_plain = not any(self._long_picks(excess.affine) for excess in excesses)
-        inner = neighbours([excess.affine for excess in excesses]) if is_plain else None
+        affines, first = [excess.affine for excess in excesses], len(self.found.blocks)
+        inner: list[int | None] | None = None
+        if is_local := any(self._is_local(leaf) for each in affines for leaf in each.leaves()):
+            inner = [None] * len(affines)
+        elif all(map(self._is_shared, affines)):
+            inner = neighbours(affines)
         require(inner is not None or self.takes_ties)
         require(not np.any(square) or inner == [None] * len(excesses))
         for k, (piece, excess) in enumerate(zip(varying, excesses, strict=True)):
@@ -470,12 +484,9 @@ class _Reader:
                 residual = replace(excess, sources=piece.sources + cost.sources)
                 upper = np.where(square > 0, cost.steepest, 0.0)
                 self._rows(LossRows(residual, 0.0, upper, _softness(cost)))
+        if is_local and len(affines) > 1 and len(self.found.blocks) > first:
+            self.pairs.append(list(range(first, len(self.found.blocks))))
         return [piece.affine for piece in (base, *varying)]
-
-    def _add_base(self, base: Piece, weight: Entries, multiplier: Entries) -> None:
-        """A piece that counts in full, while the rows hold what others exceed it by."""
-        self._add(base.affine, weight)
-        self.found.fixed += [(source, multiplier) for source in base.sources]
 
     def _cancelled(self, piece: Piece) -> Piece:
         """With r for logistic(r) − logistic(−r), which is how a loss for either label differs."""
@@ -490,7 +501,7 @@ class _Reader:
         return Piece(rest, piece.sources).plus(Piece(at(first, picks[0])))
 
     def _constant(self, affine: Affine) -> Entries | None:
-        return None if self._long_picks(affine) else constant_of(affine)
+        return constant_of(affine) if self._is_shared(affine) else None
 
     def _rows(self, block: LossRows) -> None:
         affine = block.residual.affine

@@ -8,8 +8,8 @@ import numpy as np
 from convexsv.arrays import Array, Indices
 from convexsv.certificates.losses import Losses, SmoothRows, TiedRows
 from convexsv.solving.structured.recognition.affine import Entries, Layout, require, spread
+from convexsv.solving.structured.tall.loss_rows import LossRows
 from convexsv.solving.structured.tall.maps import AffineMap, gathered
-from convexsv.solving.structured.tall.reading import LossRows
 from convexsv.solving.structured.tall.tied_maps import TiedMaps
 
 

@@ -1,0 +1,90 @@
+"""Whatever is read with further variables for each row must be read exactly.
+
+The kernel solver takes both of its bounds from the reading, so nothing else would notice a slip.
+"""
+
+import cvxpy as cp
+import numpy as np
+import pytest
+
+from convexsv.solving.structured.tall.maps import layout_of
+from convexsv.solving.structured.tall.points import store_slacks
+from convexsv.solving.structured.tall.recognition import read
+from convexsv.solving.structured.tall.residuals import Residuals
+from convexsv.solving.structured.tall.terms import Obstacle, OpenWalk
+
+ROWS = 30
+LOSSES = (
+    *(cp.square, cp.square, cp.abs, cp.pos, cp.logistic),
+    lambda r: cp.square(cp.pos(r)),
+    lambda r: cp.huber(r, 0.4),
+    lambda r: cp.pos(cp.abs(r) - 0.2),
+    lambda r: cp.square(cp.pos(cp.abs(r) - 0.2)),
+    lambda r: cp.maximum(0.3 * r, -0.7 * r),
+    lambda r: cp.maximum(0, r, 3 * r - 2),
+)
+CONSTRAINTS = (
+    *(lambda r: r <= 0, lambda r: r >= 0, lambda r: r <= 0.3, lambda r: r == 0),
+    lambda r: cp.abs(r) <= 0.3,
+)
+
+
+def random_model(seed):
+    """Two to four losses and constraints on a residual and one or two variables for each row."""
+    random = np.random.default_rng(seed)
+
+    def one_of(choices):
+        return choices[random.integers(len(choices))]
+
+    def factor():
+        return one_of((1, 1, -1, -1, 2, -0.5, random.choice([-1.0, 1.0], ROWS)))
+
+    w, u, v = cp.Variable(2), cp.Variable(ROWS), cp.Variable(ROWS)
+    r = random.normal(size=(ROWS, 2)) @ w + random.normal(size=ROWS)
+    own = one_of(([u], [u], [u, v]))
+    shift = sum(cp.multiply(factor(), each) for each in own)
+    arguments = [r + shift, *(cp.multiply(factor(), each) for each in own)]
+    arguments += one_of(([], [], [one_of((shift - r, -r - shift, u, u - v, -r - 3 * shift))]))
+    cost, constraints = one_of((0, 0, 0.2, -0.1)) * cp.sum(u), []
+    for argument in arguments:
+        if random.random() < 0.35:
+            constraints.append(one_of(CONSTRAINTS)(argument))
+        else:
+            weights = one_of((np.ones(ROWS), random.integers(0, 3, ROWS), random.random(ROWS)))
+            cost += weights @ one_of(LOSSES)(argument)
+    return cp.Problem(cp.Minimize(cost), constraints), w, random.normal(size=2)
+
+
+def value_as_read(reading, w, theta):
+    layout = layout_of([block.residual.affine for block in reading.blocks])
+    assert [id(leaf) for leaf in layout.leaves] == [id(w)]
+    assert reading.weights.keys() <= {id(w)}
+    rows = Residuals(reading.blocks, layout)
+    with np.errstate(all="ignore"):
+        losses = rows.losses.values(rows.times(theta) + rows.constant)
+    return reading.constant + reading.weights.get(id(w), (w, 0 * theta))[1] @ theta + losses.sum()
+
+
+def is_read_exactly(seed):
+    """False if it is not read by convolution, or has no finite value at its random w."""
+    problem, w, theta = random_model(seed)
+    try:
+        reading = read(problem, OpenWalk(8), takes_ties=True)
+    except Obstacle:
+        return False
+    if not (reading.convolutions and reading.blocks):
+        return False
+    value = value_as_read(reading, w, theta)
+    least = cp.Problem(problem.objective, [*problem.constraints, w == theta]).solve(cp.CLARABEL)
+    assert value == pytest.approx(least, rel=1e-6, abs=1e-6)
+    if not np.isfinite(value):
+        return False
+    w.value = theta
+    store_slacks(problem, reading, [w])
+    assert problem.objective.value == pytest.approx(value, rel=1e-10, abs=1e-10)
+    assert all(np.max(constraint.violation()) < 1e-14 for constraint in problem.constraints)
+    return True
+
+
+def test_the_reading_has_the_least_loss_and_the_variables_attain_it():
+    assert sum(map(is_read_exactly, range(400))) > 100
