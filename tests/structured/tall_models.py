@@ -215,6 +215,16 @@ def squares_under_a_total(r, c):
     return c[0] * total, [cp.sum_squares(xi) <= total, xi == r]
 
 
+def a_total_with_a_sign(r, c):
+    total = cp.Variable(name="total", nonneg=True)
+    return c[0] * total, [cp.sum(cp.pos(r)) <= total, total >= 0]
+
+
+def a_total_by_equality(r, c):
+    xi, total = _slack(r, nonneg=True), cp.Variable(name="total")
+    return total, [r <= xi, total == c @ xi]
+
+
 def _beside_zero(r):
     return cp.vstack([np.zeros(r.size), r])
 
@@ -275,6 +285,7 @@ LOSSES = {
         *(huber_by_two_slacks, huber_tube_by_a_shift, huber_hinge_by_two_slacks),
         *(squared_tube_by_a_shift, tube_by_nested_slacks, hinge_of_bounded_margins),
         *(logistic_of_a_bound, hinges_under_a_total, squares_under_a_total),
+        *(a_total_with_a_sign, a_total_by_equality),
     )
 }
 

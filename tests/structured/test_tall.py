@@ -550,3 +550,22 @@ def test_a_note_names_a_variable_that_ties_the_residuals_together():
     loss = cp.sum_squares(y - X @ w - trend) + cp.tv(trend)
     [note] = sv.solve(cp.Problem(cp.Minimize(cp.norm(w) + loss))).notes
     assert "sum_squares in w, trend" in note
+
+
+@pytest.mark.parametrize(
+    "uses",
+    [
+        lambda w, t, total: (t, [total <= t, t >= 500]),
+        lambda w, t, total: (t, [total - 500 <= t, t >= 0]),
+        lambda w, t, total: (t, [total <= t, w[0] >= t / 20]),
+        lambda w, t, total: (t + cp.square(t - 500), [total <= t]),
+        lambda w, t, total: (t, [total + cp.square(t - 500) <= t]),
+    ],
+    ids=["floor", "sign", "constraint", "objective", "itself"],
+)
+def test_a_bound_on_the_total_that_has_other_uses_does_not_define_it(uses):
+    X, y = samples("plain", 100, 3, 0)
+    w, t = cp.Variable(3), cp.Variable()
+    cost, constraints = uses(w, t, cp.sum(cp.pos(1 - cp.multiply(y, X @ w))))
+    with pytest.raises(SolverUnavailableError, match="the constraint with the term"):
+        sv.solve(cp.Problem(cp.Minimize(cp.norm1(w) + cost), constraints), solver="TALL")

@@ -4,7 +4,6 @@ A slack, `pos`, `abs` and `maximum` are all the largest of a few affine pieces, 
 alike. What remains of each is a linear cost and some hinges, plain or squared.
 """
 
-import itertools
 from collections import defaultdict
 from contextlib import suppress
 from dataclasses import replace
@@ -31,9 +30,10 @@ from convexsv.solving.structured.recognition.affine import (
 )
 from convexsv.solving.structured.recognition.tree import entries_of, value_of
 from convexsv.solving.structured.tall.elimination import eliminate
+from convexsv.solving.structured.tall.epigraphs import Epigraph, as_epigraph
 from convexsv.solving.structured.tall.kinks import neighbours
 from convexsv.solving.structured.tall.loss_rows import LossRows, Piece
-from convexsv.solving.structured.tall.maps import Image, constant_of, layout_of, sums_to_zero
+from convexsv.solving.structured.tall.maps import Image, constant_of, sums_to_zero
 from convexsv.solving.structured.tall.reading import Cost, Reading
 from convexsv.solving.structured.tall.terms import (
     Obstacle,
@@ -60,32 +60,40 @@ _MANY_BOUNDS = f"is in over {_MOST_BOUNDS} separate constraints; write them as o
 def read(problem: cp.Problem, walk: OpenWalk, takes_ties: bool = False) -> Reading:
     """The walk says which terms are long. Raises Obstacle unless all those can be read.
 
-    Only with `takes_ties` are there tied blocks.
+    Only with `takes_ties` are there tied blocks. An obstacle may be the epigraph of a total, or
+    have variables that leave by convolution, and then the problem is read again.
     """
-    obstacles: list[Obstacle] = []
+    slacks = {v.id: v for v in problem.variables() if walk.is_long(v)}
     local: dict[int, cp.Variable] = {}
-    others = {v.id: v for v in problem.variables() if walk.is_long(v)}
-    while True:
-        try:
-            with np.errstate(all="ignore"):
-                return _Reader(problem, walk, takes_ties, local).run()
-        except Obstacle as obstacle:
-            obstacles.append(obstacle)
-            # Its variables for each row are no plain slacks, but may leave by convolution.
-            more = {v.id: others.pop(v.id) for v in obstacle.term.variables() if v.id in others}
-            if not more:
-                raise obstacles[0] from None
-            local |= more
+    epigraphs: list[Epigraph] = []
+    reported: Obstacle | None = None
+    with np.errstate(all="ignore"):
+        while True:
+            try:
+                return _Reader(problem, walk, takes_ties, local, epigraphs).run()
+            except Obstacle as obstacle:
+                if epigraph := as_epigraph(obstacle.term, problem, walk):
+                    epigraphs.append(epigraph)
+                    continue
+                reported = reported or obstacle
+                if not (more := slacks.keys() & {v.id for v in obstacle.term.variables()}):
+                    raise reported from None
+                local |= {key: slacks.pop(key) for key in sorted(more)}
 
 
 class _Reader:
     """The `local` variables have an entry for each row, but stay in the residuals to the end."""
 
     def __init__(
-        self, problem: cp.Problem, walk: OpenWalk, takes_ties: bool, local: dict[int, cp.Variable]
+        self,
+        problem: cp.Problem,
+        walk: OpenWalk,
+        takes_ties: bool,
+        local: dict[int, cp.Variable],
+        epigraphs: list[Epigraph],
     ) -> None:
         self.problem, self.walk, self.found = problem, walk, Reading(walk)
-        self.takes_ties, self.local = takes_ties, local
+        self.takes_ties, self.local, self.epigraphs = takes_ties, local, epigraphs
         self.pairs: list[list[int]] = []  # see `eliminate`
         # By slack, each piece with the entries that it bounds, or None for all in order.
         self.bounds: dict[int, list[tuple[Indices | None, Piece]]] = defaultdict(list)
@@ -95,7 +103,7 @@ class _Reader:
     def run(self) -> Reading:
         problem, found = self.problem, self.found
         slacks = [variable for variable in problem.variables() if self._is_long(variable)]
-        constraints = list({id(c): c for c in problem.constraints}.values())
+        constraints = self._without_epigraphs()
         for slack in (*slacks, *self.local.values()):
             if not attributes_of(slack) <= {"nonneg", "nonpos", "bounds"}:
                 raise Obstacle(slack, _NO_SLACK)
@@ -158,6 +166,16 @@ class _Reader:
 
     # Constraints
 
+    def _without_epigraphs(self) -> list[cp.Constraint]:
+        """The constraints, each once, but for those that define a total."""
+        left = {id(c): c for c in self.problem.constraints}
+        for each in self.epigraphs:
+            self.found.definitions.append((each.variable, each.definition))
+            for constraint, multiplier in each.multipliers:
+                self.found.fixed.append((Pick(constraint), multiplier))
+                left.pop(id(constraint), None)
+        return list(left.values())
+
     def _is_below_rows(self, slack: cp.Variable, constraints: list[cp.Constraint]) -> bool:
         """As t is in t ≤ margin, where a slack would be above them."""
         own = (c for c in constraints if any(v is slack for v in c.variables()))
@@ -189,8 +207,6 @@ class _Reader:
     def _bound(self, constraint: cp.Constraint) -> None:
         affine = self._affine(*paired(constraint))
         require(np.isfinite(affine.constant).all())
-        if affine.size == 1 and self._defines_epigraph(constraint, affine):
-            return
         slacks = [pick for pick in self._long_picks(affine) if type(pick.leaf) is cp.Variable]
         if not slacks:
             for piece in self._hard_rows(Piece(affine, (Pick(constraint),))):
@@ -211,23 +227,6 @@ class _Reader:
                 self.bounds[slack.leaf.id].append((positions, piece.at(Pick(None, chosen))))
         if len(self.bounds[slack.leaf.id]) > _MOST_BOUNDS:
             raise Obstacle(slack.leaf, _MANY_BOUNDS)
-
-    def _defines_epigraph(self, constraint: cp.Constraint, affine: Affine) -> bool:
-        """Σ losses ≤ t is tight if t is otherwise only a cost."""
-        objective = self._affine(self.problem.objective.expr).scaled(sense(self.problem))
-        for pick, cost in itertools.product(affine.picks, objective.picks):
-            t, weight = pick.leaf, uniform(pick.weight)
-            if cost.leaf is not t or type(t) is not cp.Variable or t.size > 1 or attributes_of(t):
-                continue
-            others = [c for c in self.problem.constraints if c is not constraint]
-            others += layout_of([without(affine, pick), without(objective, cost)]).leaves
-            is_elsewhere = any(v is t for other in others for v in other.variables())
-            if not is_elsewhere and weight * uniform(cost.weight) < 0:
-                # It goes first, as its atoms may hold variables that other equations define.
-                self.found.definitions.insert(0, (t, without(affine, pick).scaled(-1 / weight)))
-                self.found.fixed.append((Pick(constraint), -uniform(cost.weight) / weight))
-                return True
-        return False
 
     def _hard_rows(self, whole: Piece) -> list[Piece]:
         """Functions that are all at most 0 when this one is. A bound on `max` bounds each entry."""
