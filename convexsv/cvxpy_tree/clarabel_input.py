@@ -17,6 +17,18 @@ def clarabel_solver(
     return clarabel.DefaultSolver(_columns(P), _view(c), _columns(A), _view(b), cones, settings)
 
 
+def clarabel_answer(
+    P: Matrix, c: Array, A: Matrix, b: Array, cones: list[Any], settings: Any
+) -> Any:
+    """The solution of `clarabel_solver`, or None if it breaks down."""
+    try:
+        return clarabel_solver(P, c, A, b, cones, settings).solve()
+    except (KeyboardInterrupt, SystemExit, MemoryError):
+        raise
+    except BaseException:  # a panic in Clarabel is not an Exception
+        return None
+
+
 def _columns(M: Matrix) -> SimpleNamespace:
     M = M if M.format == "csc" else sp.csc_array(M)
     if not M.has_canonical_format:

@@ -16,7 +16,7 @@ import numpy as np
 from convexsv.arrays import Array, by_columns, dense
 from convexsv.cvxpy_tree import atoms
 from convexsv.cvxpy_tree import constraints as kinds
-from convexsv.cvxpy_tree.clarabel_input import clarabel_solver
+from convexsv.cvxpy_tree.clarabel_input import clarabel_answer
 from convexsv.cvxpy_tree.conic import ConicRun
 from convexsv.cvxpy_tree.definite import as_squares
 from convexsv.cvxpy_tree.equilibration import is_moderate
@@ -71,13 +71,8 @@ def run_tiny(
     for name, value in ({"verbose": False} | tolerances | options).items():
         setattr(settings, name, value)
     cones = [made for cone in form.cones.values() for _, made in cone]
-    try:
-        answer = clarabel_solver(
-            by_columns(np.triu(P)), c, by_columns(A), b, cones, settings
-        ).solve()
-    except (KeyboardInterrupt, SystemExit, MemoryError):
-        raise
-    except BaseException:  # a panic in Clarabel is not an Exception
+    answer = clarabel_answer(by_columns(np.triu(P)), c, by_columns(A), b, cones, settings)
+    if answer is None:
         return ConicRun("failed")
     if not (found := ConicRun(_CLAIMS.get(str(answer.status), "failed"))).has_point:
         return found

@@ -1,7 +1,7 @@
 """Any solver that CVXPY can call, run again in better units and to more digits while that helps."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import islice
@@ -115,25 +115,20 @@ class _Attempts:
     def _both_sides(
         self, pair: Pair, side: Side, setting: Setting, budget: Budget
     ) -> Iterator[Candidate]:
-        """Solve one side. If its point gives none of the other, solve that too.
-
-        A user's dual is always solved, since one that lacks a constraint still agrees with the
-        primal at the primal's multipliers.
-        """
-        is_declared = side == "primal" and pair.right is not pair
-        for solved in self._one_side(pair.right if is_declared else pair, side, setting, budget):
+        """Solve one side. If its point gives none of the other, solve that too."""
+        if side == "primal" and pair.right is not pair:
+            yield from self._with_declared_dual(pair, setting, budget)
+            return
+        for solved in self._one_side(pair, side, setting, budget):
             yield solved
             if is_closed := side == "primal" and _closes(solved, budget):
                 break
-        last, first = budget.last, self._run
-        is_short = is_declared or last.upper is NO_UPPER or last.dual is NO_LOWER
-        if not (first.has_point and is_short):
+        last = budget.last
+        if not (self._run.has_point and (last.upper is NO_UPPER or last.dual is NO_LOWER)):
             return
         if side == "dual" and budget.bracket.is_closed:  # only a user's dual is still short
             return
-        if is_declared:
-            yield from self._of_declared_dual(replace(solved, pair=pair), setting, budget)
-        elif is_closed and solved.limit:
+        if is_closed and solved.limit:
             # The dual is solved only to report multipliers. The bound does not depend on them.
             dual = next(self._one_side(pair, "dual", setting, budget))
             scale = pair.units.multiplier_scale
@@ -147,31 +142,48 @@ class _Attempts:
             if solved.limit:
                 yield replace(solved, point=None, claim=None)
 
-    def _of_declared_dual(
-        self, primal: Candidate, setting: Setting, budget: Budget
+    def _with_declared_dual(
+        self, pair: Pair, setting: Setting, budget: Budget
     ) -> Iterator[Candidate]:
-        """Solve the user's dual, and then try the primal's multipliers as a point of it.
+        """Solve both sides, and then try the primal's multipliers as a point of the user's dual.
 
-        They are not tried if the solver calls that dual infeasible, unbounded or better than the
-        primal, since they could then hide that it is wrong.
+        That dual is always solved, since one that lacks a constraint still agrees with the primal
+        at those multipliers. It goes first once the optimum is known.
         """
-        first, is_beyond = self._run, False
+        doubt, is_known = None, budget.bracket.is_closed
+        if is_known:
+            doubt = yield from self._declared_dual(pair, setting, budget)
+        for solved in self._one_side(pair.right, "primal", setting, budget):
+            yield solved
+            if _closes(solved, budget):
+                break
+        if not (of_primal := self._run).has_point:
+            return
+        if not is_known:
+            doubt = yield from self._declared_dual(pair, setting, budget)
+        self._run = doubt or of_primal
+        if not doubt:
+            yield replace(solved, pair=pair, bounds=("dual",), claim=None)
+
+    def _declared_dual(
+        self, pair: Pair, setting: Setting, budget: Budget
+    ) -> Generator[Candidate, None, ConicRun | None]:
+        """Returns the run if it calls that dual infeasible, unbounded or better than the primal.
+
+        The primal's multipliers could then hide that it is wrong.
+        """
+        is_beyond = False
         with suppress(SolverUnavailableError, TooLargeError):
-            for dual in (
-                () if budget.is_spent else self._one_side(primal.pair, "dual", setting, budget)
-            ):
+            for dual in () if budget.is_spent else self._one_side(pair, "dual", setting, budget):
                 yield dual
                 if claim := dual.claim:
                     bracket = budget.bracket
-                    is_better = bracket.rule.cross(
-                        Bound(bracket.sense * claim.value), bracket.upper
+                    value = Bound(bracket.sense * claim.value)
+                    is_better = claim.status == "optimal" and bracket.rule.cross(
+                        value, bracket.upper
                     )
-                    is_beyond = "infeasible" in claim.status or (
-                        is_better and claim.status == "optimal"
-                    )
-        if not is_beyond:
-            self._run = first
-            yield replace(primal, bounds=("dual",), claim=None)
+                    is_beyond = is_better or "infeasible" in claim.status
+        return self._run if is_beyond else None
 
     def _one_side(
         self, pair: Pair, side: Side, setting: Setting, budget: Budget

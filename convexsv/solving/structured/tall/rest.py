@@ -10,7 +10,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from convexsv.arrays import Array, Indices, Matrix, by_columns, dense
-from convexsv.cvxpy_tree.clarabel_input import clarabel_solver
+from convexsv.cvxpy_tree.clarabel_input import clarabel_answer
 from convexsv.cvxpy_tree.cones import Cones
 from convexsv.cvxpy_tree.conic import compiled
 from convexsv.cvxpy_tree.equilibration import around, equilibrated
@@ -183,11 +183,7 @@ def _solved(
     settings.time_limit, settings.max_threads = max(deadline - time.monotonic(), 0.0), 1
     if not all(np.isfinite(part).all() for part in (P.data, c, A.data, b)):
         return None
-    try:
-        found = clarabel_solver(P, c, A, b, cones, settings).solve()
-    except (KeyboardInterrupt, SystemExit, MemoryError):
-        raise
-    except BaseException:  # a panic in Clarabel is not an Exception
+    if (found := clarabel_answer(P, c, A, b, cones, settings)) is None:
         return None
     x, z = np.array(found.x), np.array(found.z)
     has_point = str(found.status) in ("Solved", "AlmostSolved", "InsufficientProgress")
