@@ -24,6 +24,7 @@ from convexsv.errors import SolverUnavailableError
 from convexsv.solving.structured.tall import kinks, solver
 from convexsv.solving.structured.tall.maps import AffineMap, layout_of
 from convexsv.solving.structured.tall.recognition import read
+from convexsv.solving.structured.tall.residuals import Residuals
 from convexsv.solving.structured.tall.terms import OpenWalk
 from convexsv.solving.structured.tall.tied_maps import TiedMaps
 from tests.cases import PUBLISHED
@@ -206,6 +207,18 @@ def test_memory_stays_within_five_times_the_data(primal, n, density):
     try:
         assert sv.solve(primal, X, y).solver == "TALL"
         assert size + tracemalloc.get_traced_memory()[1] <= 5 * size
+    finally:
+        tracemalloc.stop()
+
+
+def test_the_classes_share_one_map_from_the_unknowns():
+    X, W = samples("plain", 1000, 15, 0)[0], cp.Variable((15, 20))
+    problem = cp.Problem(cp.Minimize(cp.sum(cp.log_sum_exp(X @ W, axis=1))))
+    blocks = read(problem, OpenWalk(W.size), takes_ties=True).blocks
+    tracemalloc.start()
+    try:
+        rows = Residuals(blocks, layout_of([blocks[0].residual.affine]))
+        assert tracemalloc.get_traced_memory()[0] < 3 * 8 * rows.width**2
     finally:
         tracemalloc.stop()
 

@@ -119,7 +119,8 @@ def _magnitudes(X: Matrix, power: int) -> Iterator[tuple[slice, Matrix]]:
 class AffineMap:
     """θ ↦ Zθ + constant, for an affine expression of images and short leaves."""
 
-    def __init__(self, affine: Affine, layout: Layout) -> None:
+    def __init__(self, affine: Affine, layout: Layout, beside: Iterable["AffineMap"] = ()) -> None:
+        """It shares what it can with the maps `beside` it, as there may be one for each class."""
         self.count, self.width, self.constant = affine.size, layout.size, affine.constant
         picks = list(affine.picks)
         for product in affine.products:
@@ -128,17 +129,18 @@ class AffineMap:
         by_leaf: dict[int, list[Pick]] = {}
         for pick in picks:
             by_leaf.setdefault(id(pick.leaf), []).append(pick)
+        known = {id(term.picks[0].leaf): term for other in beside for term in other._terms}
         terms = []
-        for same in by_leaf.values():
+        for key, same in by_leaf.items():
             image = same[0].leaf
             if type(image) is not Image:
                 image = Image(np.eye(image.size), Affine(image.size, picks=(Pick(image),)))
-            terms.append(term := _Term(image, same, layout.coefficients(image.inner).T))
+            columns = known[key].columns if key in known else layout.coefficients(image.inner).T
+            terms.append(term := _Term(image, same, columns))
             if np.any(offset := image.inner.constant):
                 values = image.times(spread(offset, image.inner.size))
                 self.constant = self.constant + sum(w * v for w, v in term.picked(values))
-        self._terms = sorted(terms, key=lambda term: -len(term.columns))
-        self._columns = np.vstack([term.columns for term in self._terms])
+        self._terms: list[_Term] = sorted(terms, key=lambda term: -len(term.columns))
 
     def picks(self) -> Iterator[tuple[Pick, Array]]:
         """Each with the map from θ to its leaf, or to the `inner` of an image."""
@@ -152,8 +154,11 @@ class AffineMap:
 
     def combine(self, a: Array, power: int | None = None) -> Array:
         """Zᵀa. With a power of 1 or 2, each term of Z counts by that power of its magnitude."""
-        columns = self._columns if power is None else abs(self._columns) ** power
-        return np.concatenate([term.pulled(a, power) for term in self._terms]) @ columns
+        total = np.zeros(self.width)
+        for term in self._terms:
+            columns = term.columns if power is None else abs(term.columns) ** power
+            total += term.pulled(a, power) @ columns
+        return total
 
     def add_squares(self, weights: Array, total: Array) -> None:
         """total += about (Z ∘ Z)·weights. Products of different terms are left out."""
@@ -165,7 +170,8 @@ class AffineMap:
 
     def gram(self, weights: Array) -> Array:
         """Σ weightᵢ zᵢzᵢᵀ. The widest term is not copied to stand beside the others."""
-        n, size = len(self._terms[0].columns), len(self._columns)
+        columns = np.vstack([term.columns for term in self._terms])
+        n, size = len(self._terms[0].columns), len(columns)
         total, X = np.zeros((size, size)), self._terms[0].image.matrix
         stays_sparse = sp.issparse(X) and X.nnz < DENSE_ENOUGH * np.prod(X.shape) and size < 2 * n
         for part in parts_of(np.flatnonzero(weights), size, stays_sparse):
@@ -177,7 +183,7 @@ class AffineMap:
                 total[:n, n:] += widest.T @ border
                 total[n:, n:] += border.T @ border
         total[n:, :n] = total[:n, n:].T
-        return np.asarray(self._columns.T @ total @ self._columns)
+        return np.asarray(columns.T @ total @ columns)
 
     def gather(self, chosen: Indices) -> Array:
         ones = np.ones(len(chosen))

@@ -102,8 +102,8 @@ def _least_norm(B: Array, b: Array, ridge: float) -> Array:
     """Nearly the shortest v with Bv = b, also if the rows of B are dependent."""
     lengths = np.linalg.norm(B, axis=1)
     lengths[lengths == 0] = 1.0
-    stacked = np.vstack([B.T / lengths, ridge * np.eye(len(b))])
-    Q, R = sl.qr(stacked, mode="economic", check_finite=False)
+    stacked = np.hstack([B / lengths[:, None], ridge * np.eye(len(b))]).T
+    Q, R = sl.qr(stacked, overwrite_a=True, mode="economic", check_finite=False)
     v = Q @ sl.solve_triangular(R, b / lengths, trans="T", check_finite=False)
     return np.asarray(v[: B.shape[1]])
 

@@ -15,7 +15,9 @@ from convexsv.solving.structured.tall.tied_maps import TiedMaps
 
 class Residuals:
     def __init__(self, blocks: list[LossRows], layout: Layout) -> None:
-        maps = [AffineMap(block.residual.affine, layout) for block in blocks]
+        maps: list[AffineMap] = []
+        for block in blocks:
+            maps.append(AffineMap(block.residual.affine, layout, beside=maps[-1:]))
         ends = np.cumsum([0, *(each.count for each in maps)])
         self.spans = [slice(*pair) for pair in pairwise(ends)]
         self._maps = list(zip(self.spans, maps, strict=True))
