@@ -159,7 +159,7 @@ class SpanFitting:
             found = naming.labelled(model.primal, a)
             return replace(solution, multipliers={n: found[n] for n in names or found})
         derived = naming.derived(
-            solved.primal, a, training.budget.renewed(), solved.value_on(solved.Z)
+            model, solved.primal, a, training.budget.renewed(), solved.value_on(solved.Z)
         )
         if isinstance(model.pair, DerivedPair):
             return replace(solution, multipliers=derived)

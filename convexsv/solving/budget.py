@@ -36,6 +36,9 @@ class Budget:
     # For a solver to see what is still missing: from all candidates, and from the last alone.
     bracket: Bracket = _NO_BRACKET
     last: Bracket = _NO_BRACKET
+    # Whether the last run to finish on a user's dual found no optimum, or one beyond the primal's.
+    # The primal's multipliers are then not tried in it, since they could hide that it is wrong.
+    doubts_dual: bool = False
     # To measure a solver: it runs once, and is asked for `tol` itself in place of more digits.
     is_exact: bool = False
     # When a stoppable search is abandoned, in any step. A renewed budget has no such time.

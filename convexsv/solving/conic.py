@@ -1,7 +1,7 @@
 """Any solver that CVXPY can call, run again in better units and to more digits while that helps."""
 
 import math
-from collections.abc import Generator, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import islice
@@ -148,11 +148,11 @@ class _Attempts:
         """Solve both sides, and then try the primal's multipliers as a point of the user's dual.
 
         That dual is always solved, since one that lacks a constraint still agrees with the primal
-        at those multipliers. It goes first once the optimum is known.
+        at those multipliers. Once the optimum is known it goes first, as that may settle all.
         """
-        doubt, is_known = None, budget.bracket.is_closed
-        if is_known:
-            doubt = yield from self._declared_dual(pair, setting, budget)
+        if is_known := budget.bracket.is_closed:
+            yield from self._declared_dual(pair, setting, budget)
+        of_dual = self._run
         for solved in self._one_side(pair.right, "primal", setting, budget):
             yield solved
             if _closes(solved, budget):
@@ -160,30 +160,16 @@ class _Attempts:
         if not (of_primal := self._run).has_point:
             return
         if not is_known:
-            doubt = yield from self._declared_dual(pair, setting, budget)
-        self._run = doubt or of_primal
-        if not doubt:
+            yield from self._declared_dual(pair, setting, budget)
+            of_dual = self._run
+        self._run = of_dual if budget.doubts_dual else of_primal
+        if not budget.doubts_dual:
             yield replace(solved, pair=pair, bounds=("dual",), claim=None)
 
-    def _declared_dual(
-        self, pair: Pair, setting: Setting, budget: Budget
-    ) -> Generator[Candidate, None, ConicRun | None]:
-        """Returns the run if it calls that dual infeasible, unbounded or better than the primal.
-
-        The primal's multipliers could then hide that it is wrong.
-        """
-        is_beyond = False
+    def _declared_dual(self, pair: Pair, setting: Setting, budget: Budget) -> Iterator[Candidate]:
         with suppress(SolverUnavailableError, TooLargeError):
-            for dual in () if budget.is_spent else self._one_side(pair, "dual", setting, budget):
-                yield dual
-                if claim := dual.claim:
-                    bracket = budget.bracket
-                    value = Bound(bracket.sense * claim.value)
-                    is_better = claim.status == "optimal" and bracket.rule.cross(
-                        value, bracket.upper
-                    )
-                    is_beyond = is_better or "infeasible" in claim.status
-        return self._run if is_beyond else None
+            if not budget.is_spent:
+                yield from self._one_side(pair, "dual", setting, budget)
 
     def _one_side(
         self, pair: Pair, side: Side, setting: Setting, budget: Budget
@@ -205,12 +191,15 @@ class _Attempts:
         status = MIRRORED.get(run.claim, run.claim) if side == "dual" else run.claim
         value = math.nan if is_eased else units.scale * run.value + units.shift
         claim = Claim(status, value, side, **run.report)
+        is_declared = side == "dual" and pair.right is not pair
+        if is_declared and (run.denies_optimum or run.claim == "optimal"):
+            budget.doubts_dual = run.denies_optimum or _is_better(value, budget)
         if not run.has_point:
             yield Candidate(pair, side, claim=claim)
             return
         is_last = budget.is_exact or not self._is_scaled
         found = _candidate(pair, side, runs, is_last)
-        if side == "dual" and pair.right is not pair and _broke_down(run, value, budget):
+        if is_declared and _broke_down(run, value, budget):
             yield Candidate(pair, side, claim=claim)
             yield from _known_multipliers(pair, budget)
             # A long repair would not bring a point that is far off to the optimum.
@@ -250,10 +239,15 @@ class _Attempts:
 
 def _broke_down(run: ConicRun, value: float, budget: Budget) -> bool:
     """Whether a run on a user's dual shows nothing for or against it, with the optimum known."""
+    is_unfinished = run.claim != "optimal" and not budget.doubts_dual
+    is_closed = budget.bracket.is_closed
+    return is_closed and is_unfinished and not (_is_better(value, budget) or budget.is_exact)
+
+
+def _is_better(value: float, budget: Budget) -> bool:
+    """Whether a dual's value is beyond that of a feasible primal point."""
     bracket = budget.bracket
-    is_better = bracket.rule.cross(Bound(bracket.sense * value), bracket.upper)
-    is_unfinished = run.claim != "optimal" and not run.denies_optimum
-    return bracket.is_closed and is_unfinished and not (is_better or budget.is_exact)
+    return bracket.rule.cross(Bound(bracket.sense * value), bracket.upper)
 
 
 def _known_multipliers(pair: Pair, budget: Budget) -> Iterator[Candidate]:

@@ -490,3 +490,15 @@ def test_an_unbounded_model_is_refused(affordable, monkeypatch):
     monkeypatch.setattr(span_fitting, "AFFORDABLE", affordable)
     with pytest.raises(sv.InputError, match="unbounded"):
         fitted(nu_svm, nu=1.5)
+
+
+def test_no_multiplier_is_given_in_the_coordinates_of_the_span():
+    def under_a_total(X, t):
+        _, _, ridge, f = plane(X)
+        total = cp.Variable(name="total")
+        return minimise(total, ridge + cp.norm1(f - t) <= total)
+
+    solution = fitted(under_a_total).solution_
+    assert (solution.status, solution.solver) == ("optimal", "KERNELQP")
+    assert sorted(np.size(each) for each in solution.multipliers.values()) == [1, len(X)]
+    assert solution.multipliers["alpha"] == 1

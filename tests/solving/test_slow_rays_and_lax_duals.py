@@ -5,7 +5,9 @@ import numpy as np
 import pytest
 
 import convexsv as sv
+from convexsv.cvxpy_tree.conic import ConicRun
 from convexsv.model.formulation import Formulation
+from convexsv.solving.conic_runs import Runs
 
 rng = np.random.default_rng(0)
 FULL = rng.normal(size=(12, 3))
@@ -86,3 +88,23 @@ def test_a_dual_that_lacks_a_constraint_is_not_optimal(kept, side):
     solution = sv.solve(Formulation("own", lasso_svm, dual), FULL, y, side=side)
     assert (solution.status == "optimal") == (len(kept) == 4)
     assert solution.value == pytest.approx(lasso_svm(FULL, y).solve("CLARABEL"))
+
+
+def test_a_run_that_fails_does_not_clear_a_dual_that_was_found_unbounded(monkeypatch):
+    def uncapped(X, y):
+        alpha = cp.Variable(12, name="alpha")
+        return cp.Problem(cp.Maximize(cp.sum(alpha)), [alpha >= 0])
+
+    run, of_dual = Runs.run, []
+
+    def failing_after_the_first(self, *arguments):
+        found = run(self, *arguments)
+        if len(self.problem.constraints) == len(self.problem.variables()) == 1:
+            of_dual.append(found)
+            return found if len(of_dual) == 1 else ConicRun("failed")
+        return found
+
+    monkeypatch.setattr(Runs, "run", failing_after_the_first)
+    solution = sv.solve(Formulation("own", lasso_svm, uncapped), FULL, y)
+    assert len(of_dual) > 1 and of_dual[0].denies_optimum
+    assert solution.status == "inaccurate"

@@ -40,6 +40,12 @@ def total_margin(r, c):
     return c @ short - 0.2 * c @ spare + 0.3 * c @ cp.neg(r), [r + spare <= short]
 
 
+def total_margin_with_squares(r, c):
+    short, spare = _slack(r, nonneg=True), cp.Variable(r.shape, nonneg=True)
+    cost = c @ (cp.square(short) + short) - 0.2 * c @ spare + 0.3 * c @ cp.neg(r)
+    return cost, [r + spare <= short]
+
+
 def pinball_by_slack(r, c):
     xi = _slack(r)
     return c @ xi, [xi >= 0.3 * r, xi >= -0.7 * r]
@@ -285,7 +291,7 @@ LOSSES = {
         *(huber_by_two_slacks, huber_tube_by_a_shift, huber_hinge_by_two_slacks),
         *(squared_tube_by_a_shift, tube_by_nested_slacks, hinge_of_bounded_margins),
         *(logistic_of_a_bound, hinges_under_a_total, squares_under_a_total),
-        *(a_total_with_a_sign, a_total_by_equality),
+        *(a_total_with_a_sign, a_total_by_equality, total_margin_with_squares),
     )
 }
 

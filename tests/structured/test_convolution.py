@@ -7,6 +7,7 @@ import cvxpy as cp
 import numpy as np
 import pytest
 
+from convexsv.solving.structured.tall import recognition
 from convexsv.solving.structured.tall.maps import layout_of
 from convexsv.solving.structured.tall.points import store_slacks
 from convexsv.solving.structured.tall.recognition import read
@@ -88,3 +89,25 @@ def is_read_exactly(seed):
 
 def test_the_reading_has_the_least_loss_and_the_variables_attain_it():
     assert sum(map(is_read_exactly, range(400))) > 100
+
+
+def outlier_models(count):
+    random, w = np.random.default_rng(0), cp.Variable(2, name="w")
+    shifts = [cp.Variable(ROWS + k) for k in range(count)]
+    residuals = [random.normal(size=(v.size, 2)) @ w - 1 for v in shifts]
+    losses = (cp.sum_squares(r - v) + cp.norm1(v) for r, v in zip(residuals, shifts, strict=True))
+    return sum(losses), residuals[0]
+
+
+def test_the_obstacle_is_the_term_that_cannot_be_read():
+    cost, r = outlier_models(2)
+    with pytest.raises(Obstacle, match="the term pnorm in w"):
+        read(cp.Problem(cp.Minimize(cp.norm(r) + cost)), OpenWalk(8))
+
+
+def test_a_variable_for_each_of_many_groups_is_refused_after_a_few_readings(monkeypatch):
+    readings, run = [], recognition._Reader.run
+    monkeypatch.setattr(recognition._Reader, "run", lambda self: readings.append(1) or run(self))
+    with pytest.raises(Obstacle):
+        read(cp.Problem(cp.Minimize(outlier_models(100)[0])), OpenWalk(8))
+    assert 1 < len(readings) < 20

@@ -582,3 +582,14 @@ def test_a_bound_on_the_total_that_has_other_uses_does_not_define_it(uses):
     cost, constraints = uses(w, t, cp.sum(cp.pos(1 - cp.multiply(y, X @ w))))
     with pytest.raises(SolverUnavailableError, match="the constraint with the term"):
         sv.solve(cp.Problem(cp.Minimize(cp.norm1(w) + cost), constraints), solver="TALL")
+
+
+def test_smooth_rows_whose_multipliers_all_vanish():
+    random, y = np.random.default_rng(0), np.tile([1.0, -1.0], 30)
+    X = random.normal(size=(60, 3)) + 0.5 * y[:, None]
+    t = np.sin(X[:, 0]) + X[:, 1] / 3 + 0.2 * random.standard_t(2, 60)
+    w, b, u, c = cp.Variable(3), cp.Variable(), cp.Variable(60), np.arange(60) % 3
+    e, total = X @ w + b - t + 2 * u, cp.Variable()
+    rows = [u <= 0, c @ (cp.square(e) + 0.3 * e) <= total]
+    problem = cp.Problem(cp.Minimize(cp.sum_squares(w) / 2 + 3 * total), rows)
+    assert_certified(sv.solve(problem, solver="TALL"), -3 * 0.15**2 * c.sum())

@@ -164,7 +164,7 @@ class Descent:
                     return outcome, True
                 self._adapt_step_scale(outcome, slope, self.budget.iterations - iterations)
 
-                too_many_rows = 3 * self.fewest_rows < len(widths) > 12 * work.free()
+                too_many_rows = len(widths) > 3 * max(self.fewest_rows, 4 * work.free())
                 drifted = chosen is not None and rms(work.r - first_r) > reach
                 over = self.steps >= MAX_PROXIMAL_STEPS or self.step_scale >= rough
                 if too_many_rows or drifted or over or outcome is Outcome.BLOCKED:

@@ -9,7 +9,7 @@ from convexsv.arrays import Array, Named
 from convexsv.certificates.matching import matching_points
 from convexsv.certificates.pair import keeps
 from convexsv.certificates.repair import repair
-from convexsv.cvxpy_tree.variables import assign, values
+from convexsv.cvxpy_tree.variables import assign, by_name, values
 from convexsv.duality.dualize import dualization
 from convexsv.solving.budget import Budget
 from convexsv.solving.structured.kernel.primal import Primal
@@ -30,8 +30,12 @@ def labelled(primal: Primal, a: Array) -> Named:
     }
 
 
-def derived(primal: Primal, a: Array, budget: Budget, value: float) -> Named:
-    """The variables of the derived dual, whose objective is `value`. The primal holds its point."""
+def derived(model: KernelModel, primal: Primal, a: Array, budget: Budget, value: float) -> Named:
+    """The variables of the derived dual, whose objective is `value`. The primal holds its point.
+
+    If one is a vector of the feature space, it and all that rest on it would be in the span's
+    coordinates, so only those of the rows are given.
+    """
     for source, entries in primal.multipliers(a):
         if isinstance(source, cp.Constraint):
             source.save_dual_value(_shaped(entries, source))
@@ -42,9 +46,17 @@ def derived(primal: Primal, a: Array, budget: Budget, value: float) -> Named:
         is_open = u.gradient is None and u.variable.id not in known
         if is_open and any(v.size <= reading.limit < u.variable.size for v in u.atom.variables()):
             return labelled(primal, a)
-    return named(
-        derivation, known, reading.limit, budget, value, max(abs(value), abs(float(a @ primal.h)))
-    )
+    vectors = [primal.variables[vector.name] for vector in model.vectors]
+    unknown = {v.id for v in derivation.problem.variables()} - known.keys()
+    if any(
+        u.variable.id in unknown and any(v is w for v in u.atom.variables() for w in vectors)
+        for u in derivation.conjugates
+        if 1 < u.variable.size <= reading.limit
+    ):
+        own = by_name(derivation.problem).items()
+        return {name: known[v.id][()] for name, v in own if v.id in known}
+    size = max(abs(value), abs(float(a @ primal.h)))
+    return named(derivation, known, reading.limit, budget, value, size)
 
 
 def declared(model: KernelModel, a: Array, known: Named, value: float) -> Named | None:

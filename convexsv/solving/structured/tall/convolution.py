@@ -62,12 +62,15 @@ class Convolution:
 
     @classmethod
     def of(cls, variable: cp.Variable, cost: Entries, pivot: Use, others: list[Use]) -> Self:
-        """Raises Unrecognised unless the merged rows are exact, given that a pair `is_paired`."""
+        """Raises Unrecognised unless the merged rows have the same least loss.
+
+        If it `is_paired`, the caller must also show that the two are never both above zero.
+        """
         bounds = [use for use in others if use.is_bound] if pivot.is_alone else []
         found = cls(variable, cost, pivot, [use for use in others if use not in bounds], bounds)
         require(not pivot.rows.smooth and all(np.all(use.weight) for use in (pivot, *others)))
         if len(found.others) != 1:
-            require(np.all((pivot.rows.lower <= found.level) & (found.level <= pivot.rows.upper)))
+            require(np.all((pivot.rows.lower <= found.base) & (found.base <= pivot.rows.upper)))
         if found.is_paired:
             first, second, *more = found.others
             require(not more and np.all(abs(first.weight) == abs(second.weight)))
@@ -81,7 +84,7 @@ class Convolution:
         return found
 
     @cached_property
-    def level(self) -> Entries:
+    def base(self) -> Entries:
         """The pivot's multiplier where the others' are zero."""
         return -self.cost / self.pivot.weight
 
@@ -92,8 +95,8 @@ class Convolution:
 
     @cached_property
     def merged(self) -> list[LossRows]:
-        """One for each of the others. What `level` adds to the objective is not in them."""
-        pivot, merged = self.pivot.rows.beyond(self.level), []
+        """One for each of the others. What `base` adds to the objective is not in them."""
+        pivot, merged = self.pivot.rows.beyond(self.base), []
         for use in self.others:
             own, share = use.rows, pivot.per_unit(self._ratio(use))
             lower, upper = np.maximum(own.lower, share.lower), np.minimum(own.upper, share.upper)
@@ -116,11 +119,16 @@ class Convolution:
         )
 
     def _is_obeyed(self, bound: Use) -> bool:
-        is_alike = self.pivot.is_bound and np.all(self.pivot.weight * bound.weight > 0)
-        if not (is_alike or self._is_pivot_free):
+        """Whether the best v is within the bound for every residual, so that it can be dropped.
+
+        A free pivot makes v linear in the multipliers, so their ends decide. If the pivot is a
+        bound on the same side, v is on it or further inside.
+        """
+        is_same_side = self.pivot.is_bound and np.all(self.pivot.weight * bound.weight > 0)
+        if not (is_same_side or self._is_pivot_free):
             return False
         ends = [(use, end) for use in self.others for end in (use.rows.lower, use.rows.upper)]
-        extremes = [self.level + self._ratio(use) * end for use, end in ends] or [self.level]
+        extremes = [self.base + self._ratio(use) * end for use, end in ends] or [self.base]
         limit = -bound.rows.residual.affine.constant
         reached = (bound.weight * self.pivot.at_multiplier(a, Point()) for a in extremes)
         return all(np.all(each <= limit + 8 * EPS * abs(limit)) for each in reached)
@@ -135,7 +143,7 @@ class Convolution:
             own.append(np.clip(free, use.rows.lower, use.rows.upper))
             a.append(np.clip(free, rows.lower, rows.upper))
         moves = (self._ratio(use) * each for use, each in zip(self.others, a, strict=True))
-        v = self.pivot.at_multiplier(self.level + sum(moves), point)
+        v = self.pivot.at_multiplier(self.base + sum(moves), point)
         # Where the pivot's multiplier is on a bound, its residual is not fixed, but the other's is.
         for use, wanted, held in zip(self.others, own, a, strict=True):
             v = np.where(wanted == held, v, use.at_multiplier(held, point))

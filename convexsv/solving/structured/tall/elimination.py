@@ -32,7 +32,7 @@ def eliminate(reading: Reading, variables: list[cp.Variable], pairs: list[list[i
         pairs = [*pairs, numbers] if found.is_paired else pairs
         waiting = [variable for variable in waiting if variable is not found.variable]
         reading.weights.pop(id(found.variable), None)
-        reading.add_at_multiplier(found.pivot.rows, found.level)
+        reading.add_at_multiplier(found.pivot.rows, found.base)
         reading.fixed += [(s, 0.0) for use in found.idle for s in use.rows.residual.sources]
         reading.convolutions.append(found)
     require(all(blocks[k].residual.affine.leaves() for k in changed & blocks.keys()))
@@ -46,7 +46,11 @@ def eliminate(reading: Reading, variables: list[cp.Variable], pairs: list[list[i
 def _next(
     reading: Reading, blocks: dict[int, LossRows], waiting: list[cp.Variable], paired: set[int]
 ) -> tuple[Convolution, dict[int, Use]]:
-    """A variable in few blocks goes first. Its pivot is the block that is unlike the others."""
+    """A variable in few blocks goes first.
+
+    The best pivot is an equality, which allows any others. Those must else be a like pair, so the
+    next best is the only block with data, or the only one without.
+    """
     all_uses = [
         (v, {k: Use.of(rows, v) for k, rows in blocks.items() if rows.holds(v)}) for v in waiting
     ]
@@ -83,8 +87,8 @@ def _in_usual_form(reading: Reading, rows: LossRows) -> LossRows:
         rows = rows.per_unit(-1.0)
         require(not np.any(rows.forbids_negative))
     is_hard = (rows.softness == 0) & np.isinf(rows.upper)
-    level = uniform(np.where(is_hard, rows.lower, np.clip(0.0, rows.lower, rows.upper)))
-    if not np.any(level):
+    base = uniform(np.where(is_hard, rows.lower, np.clip(0.0, rows.lower, rows.upper)))
+    if not np.any(base):
         return rows
-    reading.add_at_multiplier(rows, level)
-    return rows.beyond(level)
+    reading.add_at_multiplier(rows, base)
+    return rows.beyond(base)

@@ -67,10 +67,10 @@ class LossRows:
     def holds(self, variable: cp.Variable) -> bool:
         return any(leaf is variable for leaf in self.residual.affine.leaves())
 
-    def beyond(self, level: Entries) -> "LossRows":
-        """The loss less level·r − ½·softness·level², whose multiplier is a − level."""
-        residual = self.residual.plus(Piece(Affine(self.size, -self.softness * level)))
-        return replace(self, residual=residual, lower=self.lower - level, upper=self.upper - level)
+    def beyond(self, base: Entries) -> "LossRows":
+        """The loss less base·r − ½·softness·base², whose multiplier is a − base."""
+        residual = self.residual.plus(Piece(Affine(self.size, -self.softness * base)))
+        return replace(self, residual=residual, lower=self.lower - base, upper=self.upper - base)
 
     def per_unit(self, unit: Entries) -> "LossRows":
         """The same loss, with the multiplier a/unit."""

@@ -79,7 +79,7 @@ def stationary(
         a = ties.clipped(losses, moved)
         if curvature[a != moved].any():  # from now on, rows near their bounds move less
             room = np.minimum(a - losses.lower, losses.upper - a)
-            curvature = curvature * np.minimum(room / abs(a).max(), 1.0)
+            curvature = curvature * np.minimum(room / (abs(a).max() or 1.0), 1.0)
             hessian = ties.hessian(rows, a, curvature)
     return x, z, a
 
@@ -249,7 +249,7 @@ def _of_rewritten_hinges(
     variables = [*derivation.primal.variables(), *reading.levels]
     point = Point({v.id: random.uniform(1, 2, v.shape) for v in variables})
     for each in reversed(reading.convolutions):  # where the merged residuals are those as written
-        v = each.pivot.at_multiplier(each.level, point)
+        v = each.pivot.at_multiplier(each.base, point)
         point.values[each.variable.id] = v.reshape(each.variable.shape, order="F")
     unused = {
         span.start: (value_at(block.residual.affine, point), a[span])

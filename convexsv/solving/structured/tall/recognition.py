@@ -54,6 +54,8 @@ _NO_SLACK = "is not a slack that one loss on each row determines"
 SMOOTH = {cp.logistic: (LOGISTIC, 1.0), cp.exp: (EXPONENTIAL, 1.0), cp.log: (BARRIER, -1.0)}
 _EXTREMES = (cp.max, cp.min, cp.norm_inf)
 _MOST_BOUNDS = 60  # of one slack variable
+# Totals, and variables for each row that are no plain slacks. Each costs another reading.
+_MOST_ELIMINATED = 16
 _MANY_BOUNDS = f"is in over {_MOST_BOUNDS} separate constraints; write them as one vector"
 
 
@@ -66,19 +68,26 @@ def read(problem: cp.Problem, walk: OpenWalk, takes_ties: bool = False) -> Readi
     slacks = {v.id: v for v in problem.variables() if walk.is_long(v)}
     local: dict[int, cp.Variable] = {}
     epigraphs: list[Epigraph] = []
-    reported: Obstacle | None = None
+    obstacles: list[Obstacle] = []
     with np.errstate(all="ignore"):
-        while True:
+        while len(local) + len(epigraphs) <= _MOST_ELIMINATED:
             try:
                 return _Reader(problem, walk, takes_ties, local, epigraphs).run()
             except Obstacle as obstacle:
+                held = _ids(obstacle.term)
                 if epigraph := as_epigraph(obstacle.term, problem, walk):
                     epigraphs.append(epigraph)
-                    continue
-                reported = reported or obstacle
-                if not (more := slacks.keys() & {v.id for v in obstacle.term.variables()}):
-                    raise reported from None
-                local |= {key: slacks.pop(key) for key in sorted(more)}
+                elif more := sorted(held & slacks.keys()):
+                    local |= {key: slacks.pop(key) for key in more}
+                else:  # name the term for whose sake this variable was to be eliminated
+                    own = (o for o in obstacles if held & local.keys() & _ids(o.term))
+                    raise next(own, obstacle) from None
+                obstacles.append(obstacle)
+    raise obstacles[-1]
+
+
+def _ids(term: Any) -> set[int]:
+    return {variable.id for variable in term.variables()}
 
 
 class _Reader:
@@ -110,10 +119,11 @@ class _Reader:
             constraints += slack.domain
         found.constraints = [c for c in constraints if not self._is_long(c)]
         long = list(filter(self._is_long, constraints))
+        tight = {id(c) for c in long if not _is_inequality(c) or self._is_tight(c, long)}
         negated = [(self._negated(v), v) for v in slacks if self._is_below_rows(v, long)]
-        for constraint in sorted(long, key=_is_inequality):
+        for constraint in sorted(long, key=lambda c: id(c) not in tight):
             try:
-                (self._bound if _is_inequality(constraint) else self._define)(constraint)
+                (self._define if id(constraint) in tight else self._bound)(constraint)
             except Unrecognised:
                 raise Obstacle(constraint, _NO_BOUND) from None
 
@@ -176,9 +186,29 @@ class _Reader:
                 left.pop(id(constraint), None)
         return list(left.values())
 
+    def _is_tight(self, inequality: cp.Constraint, constraints: list[cp.Constraint]) -> bool:
+        """Whether it alone holds back one of its two slacks, like a reward for a wide margin."""
+        if sum(map(self._is_long, inequality.variables())) < 2:
+            return False
+
+        def rises_freely(slack: cp.Variable) -> bool:
+            """Were it tied to other variables elsewhere, its rise could loosen their rows."""
+            bounds = [c for c in _holding(slack, constraints) if c is not inequality]
+            if not all(_is_inequality(c) and len(c.variables()) == 1 for c in bounds):
+                return False
+            cost = self.walk.read(self.problem.objective.expr).scaled(sense(self.problem))
+            uses = [cost, *(self.walk.read(*paired(c)) for c in bounds)]
+            return all(never_rises(use, slack) for use in uses)
+
+        with suppress(Unrecognised):
+            picks = self._long_picks(self.walk.read(*paired(inequality)))
+            are_whole = all(type(p.leaf) is cp.Variable and p.index is None for p in picks)
+            return are_whole and any(np.all(p.weight > 0) and rises_freely(p.leaf) for p in picks)
+        return False
+
     def _is_below_rows(self, slack: cp.Variable, constraints: list[cp.Constraint]) -> bool:
         """As t is in t ≤ margin, where a slack would be above them."""
-        own = (c for c in constraints if any(v is slack for v in c.variables()))
+        own = _holding(slack, constraints)
         rows = [c for c in own if len(c.variables()) > 1 or not _is_inequality(c)]
         if not all(_is_inequality(c) and sum(map(self._is_long, c.variables())) == 1 for c in rows):
             return False
@@ -193,13 +223,16 @@ class _Reader:
         return slack
 
     def _define(self, constraint: cp.Constraint) -> None:
-        require(type(constraint) in EQUALITIES)
+        require(type(constraint) in (*EQUALITIES, *INEQUALITIES))
         affine = self._affine(*paired(constraint))
         picks = self._long_picks(affine)
-        if not (picks or self._is_shared(affine)):
+        if not (picks or _is_inequality(constraint) or self._is_shared(affine)):
             self._rows(LossRows(Piece(affine, (Pick(constraint),)), -np.inf, np.inf))
             return
         require(picks and all(type(p.leaf) is cp.Variable and p.index is None for p in picks))
+        if _is_inequality(constraint):  # the slack that lowers it can then make up for rounding
+            picks.sort(key=lambda pick: bool(np.all(pick.weight < 0)))
+            self.found.bounding += [(constraint, p) for p in picks[1:] if np.all(p.weight < 0)]
         require(np.all(picks[0].weight))
         definition = without(affine, picks[0]).scaled(-1 / uniform(picks[0].weight))
         self.found.definitions.append((picks[0].leaf, definition))
@@ -520,6 +553,10 @@ def _shares(atom: Any) -> list[tuple[Pick, ...]]:
     places = numbered((atom.size, len(order) - 1)).T if len(order) > 2 else [None]
     shares = {k: (Pick(atom, own, _sign(atom)),) for k, own in zip(order, places, strict=False)}
     return [shares.get(k, ()) for k in range(len(order))]
+
+
+def _holding(variable: cp.Variable, constraints: list[cp.Constraint]) -> list[cp.Constraint]:
+    return [c for c in constraints if any(v is variable for v in c.variables())]
 
 
 def _is_inequality(constraint: cp.Constraint) -> bool:
