@@ -5,7 +5,6 @@ alike. What remains of each is a linear cost and some hinges, plain or squared.
 """
 
 from collections import defaultdict
-from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -35,11 +34,11 @@ from convexsv.solving.structured.tall.kinks import neighbours
 from convexsv.solving.structured.tall.loss_rows import LossRows, Piece
 from convexsv.solving.structured.tall.maps import Image, constant_of, sums_to_zero
 from convexsv.solving.structured.tall.reading import Cost, Reading
+from convexsv.solving.structured.tall.slacks import Slacks, is_inequality, long_picks
 from convexsv.solving.structured.tall.terms import (
     Obstacle,
     OpenWalk,
     at,
-    never_rises,
     uniform,
     without,
 )
@@ -119,8 +118,9 @@ class _Reader:
             constraints += slack.domain
         found.constraints = [c for c in constraints if not self._is_long(c)]
         long = list(filter(self._is_long, constraints))
-        tight = {id(c) for c in long if not _is_inequality(c) or self._is_tight(c, long)}
-        negated = [(self._negated(v), v) for v in slacks if self._is_below_rows(v, long)]
+        pushed = Slacks(problem, long, self.walk, self._is_long)
+        tight = {id(c) for c in long if pushed.is_tight(c)}
+        negated = [(self._negated(v), v) for v in slacks if pushed.is_below_rows(v)]
         for constraint in sorted(long, key=lambda c: id(c) not in tight):
             try:
                 (self._define if id(constraint) in tight else self._bound)(constraint)
@@ -155,8 +155,7 @@ class _Reader:
         return not (self._long_picks(affine) or any(map(self._is_local, affine.leaves())))
 
     def _long_picks(self, affine: Affine) -> list[Pick]:
-        require(not any(self._is_long(product.pick.leaf) for product in affine.products))
-        return [pick for pick in affine.picks if self._is_long(pick.leaf)]
+        return long_picks(affine, self._is_long)
 
     def _affine(self, expr: cp.Expression) -> Affine:
         """With each variable that an equality defines replaced."""
@@ -186,37 +185,6 @@ class _Reader:
                 left.pop(id(constraint), None)
         return list(left.values())
 
-    def _is_tight(self, inequality: cp.Constraint, constraints: list[cp.Constraint]) -> bool:
-        """Whether it alone holds back one of its two slacks, like a reward for a wide margin."""
-        if sum(map(self._is_long, inequality.variables())) < 2:
-            return False
-
-        def rises_freely(slack: cp.Variable) -> bool:
-            """Were it tied to other variables elsewhere, its rise could loosen their rows."""
-            bounds = [c for c in _holding(slack, constraints) if c is not inequality]
-            if not all(_is_inequality(c) and len(c.variables()) == 1 for c in bounds):
-                return False
-            cost = self.walk.read(self.problem.objective.expr).scaled(sense(self.problem))
-            uses = [cost, *(self.walk.read(*paired(c)) for c in bounds)]
-            return all(never_rises(use, slack) for use in uses)
-
-        with suppress(Unrecognised):
-            picks = self._long_picks(self.walk.read(*paired(inequality)))
-            are_whole = all(type(p.leaf) is cp.Variable and p.index is None for p in picks)
-            return are_whole and any(np.all(p.weight > 0) and rises_freely(p.leaf) for p in picks)
-        return False
-
-    def _is_below_rows(self, slack: cp.Variable, constraints: list[cp.Constraint]) -> bool:
-        """As t is in t ≤ margin, where a slack would be above them."""
-        own = _holding(slack, constraints)
-        rows = [c for c in own if len(c.variables()) > 1 or not _is_inequality(c)]
-        if not all(_is_inequality(c) and sum(map(self._is_long, c.variables())) == 1 for c in rows):
-            return False
-        with suppress(Unrecognised):
-            bounds = (self.walk.read(*paired(c)).scaled(-1.0) for c in rows)
-            return bool(rows) and all(never_rises(bound, slack) for bound in bounds)
-        return False
-
     def _negated(self, variable: cp.Variable) -> cp.Variable:
         slack = cp.Variable(variable.shape, name=None if is_unnamed(variable) else variable.name())
         self.found.definitions.append((variable, self.walk.read(-slack)))
@@ -226,11 +194,11 @@ class _Reader:
         require(type(constraint) in (*EQUALITIES, *INEQUALITIES))
         affine = self._affine(*paired(constraint))
         picks = self._long_picks(affine)
-        if not (picks or _is_inequality(constraint) or self._is_shared(affine)):
+        if not (picks or is_inequality(constraint) or self._is_shared(affine)):
             self._rows(LossRows(Piece(affine, (Pick(constraint),)), -np.inf, np.inf))
             return
         require(picks and all(type(p.leaf) is cp.Variable and p.index is None for p in picks))
-        if _is_inequality(constraint):  # the slack that lowers it can then make up for rounding
+        if is_inequality(constraint):  # the slack that lowers it can then make up for rounding
             picks.sort(key=lambda pick: bool(np.all(pick.weight < 0)))
             self.found.bounding += [(constraint, p) for p in picks[1:] if np.all(p.weight < 0)]
         require(np.all(picks[0].weight))
@@ -553,14 +521,6 @@ def _shares(atom: Any) -> list[tuple[Pick, ...]]:
     places = numbered((atom.size, len(order) - 1)).T if len(order) > 2 else [None]
     shares = {k: (Pick(atom, own, _sign(atom)),) for k, own in zip(order, places, strict=False)}
     return [shares.get(k, ()) for k in range(len(order))]
-
-
-def _holding(variable: cp.Variable, constraints: list[cp.Constraint]) -> list[cp.Constraint]:
-    return [c for c in constraints if any(v is variable for v in c.variables())]
-
-
-def _is_inequality(constraint: cp.Constraint) -> bool:
-    return type(constraint) in INEQUALITIES
 
 
 def _without_repeats(index: Indices | None) -> list[Indices | None]:
