@@ -46,10 +46,10 @@ def eliminate(reading: Reading, variables: list[cp.Variable], pairs: list[list[i
 def _next(
     reading: Reading, blocks: dict[int, LossRows], waiting: list[cp.Variable], paired: set[int]
 ) -> tuple[Convolution, dict[int, Use]]:
-    """A variable in few blocks goes first.
+    """The next variable to eliminate, and its uses. One in few blocks goes first.
 
-    The best pivot is an equality, which allows any others. Those must else be a like pair, so the
-    next best is the only block with data, or the only one without.
+    The best pivot is an equality, which can merge with any number of blocks. Any other merges with
+    one block or a like pair, so the next best is the only block with data, or the only one without.
     """
     all_uses = [
         (v, {k: Use.of(rows, v) for k, rows in blocks.items() if rows.holds(v)}) for v in waiting
