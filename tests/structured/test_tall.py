@@ -593,3 +593,20 @@ def test_smooth_rows_whose_multipliers_all_vanish():
     rows = [u <= 0, c @ (cp.square(e) + 0.3 * e) <= total]
     problem = cp.Problem(cp.Minimize(cp.sum_squares(w) / 2 + 3 * total), rows)
     assert_certified(sv.solve(problem, solver="TALL"), -3 * 0.15**2 * c.sum())
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("floor", [0.0, 0.3])
+def test_a_variable_that_an_equality_defines_keeps_its_bound(floor, seed):
+    X, y = samples("heavy", 300, 4, seed)
+    cost, price = np.random.default_rng(seed).uniform(0.1, 3, (2, 300))
+
+    def build():
+        w, b = cp.Variable(4, name="w"), cp.Variable(name="b")
+        short, over = cp.Variable(300, name="short"), cp.Variable(300, name="over")
+        rows = [1 - cp.multiply(y, X @ w + b) == short - over, over >= floor]
+        return cp.Problem(cp.Minimize(cp.norm1(w) + cost @ short**2 + price @ over), rows)
+
+    solution = sv.solve(build(), solver="TALL")
+    assert_certified(solution, reference(build()))
+    assert solution.variables["over"].min() >= floor

@@ -51,5 +51,11 @@ def store_slacks(primal: cp.Problem, reading: Reading, short: list[cp.Variable])
             if pick.leaf.id in found and len(broken := np.flatnonzero(excess > 0)):
                 entries, places = found[pick.leaf.id], pick.positions()[broken]
                 np.add.at(entries, places, 2 * excess[broken] + EPS * abs(entries[places]))
+    # Rounding excuses a small error in an equality, but none in v ≥ 0.
+    for bound in reading.limits:
+        (pick,) = bound.picks
+        v = point.values[pick.leaf.id].ravel(order="F")
+        v = np.where(pick.weight * v + bound.constant > 0, -bound.constant / pick.weight, v)
+        point.values[pick.leaf.id] = v.reshape(pick.leaf.shape, order="F")
     for variable in primal.variables():
         variable.save_value(point.values[variable.id])

@@ -59,6 +59,8 @@ class Reading:
     bounding: list[tuple[cp.Constraint, Pick]] = field(default_factory=list)
     # these variables follow from equalities, the last first,
     definitions: list[tuple[cp.Variable, Affine]] = field(default_factory=list)
+    # but stay where these functions of one of them alone are at most 0,
+    limits: list[Affine] = field(default_factory=list)
     # these sources have a multiplier beside that of the rows,
     fixed: list[tuple[Pick, Entries]] = field(default_factory=list)
     # and these `sum_largest` of hinges, of this weight, give what is left of it to hinges at 0.

@@ -131,6 +131,7 @@ class _Reader:
         self.found.add(objective, float(sense(problem)))
         self._read_atoms()
         defined = {variable.id for variable, _ in found.definitions}
+        found.limits = list(pushed.limits(defined))
         for slack, written in [*((v, v) for v in slacks if v.id not in defined), *negated]:
             try:
                 self._eliminate(slack)

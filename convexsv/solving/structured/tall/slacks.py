@@ -1,6 +1,6 @@
 """Which way the constraints and the objective push a variable that has an entry for each row."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -53,6 +53,17 @@ class Slacks:
             bounds = (self.walk.read(*paired(c)).scaled(-1.0) for c in rows)
             return bool(rows) and all(never_rises(bound, slack) for bound in bounds)
         return False
+
+    def limits(self, ids: set[int]) -> Iterator[Affine]:
+        """weight·v + constant ≤ 0, for each constant bound on one of these variables."""
+        for constraint in filter(is_inequality, self.constraints):
+            if len(held := constraint.variables()) == 1 and held[0].id in ids:
+                with suppress(Unrecognised):
+                    bound = self.walk.read(*paired(constraint))
+                    require(len(bound.picks) == 1 and not bound.products)
+                    pick = bound.picks[0]
+                    if pick.leaf is held[0] and pick.index is None and np.all(pick.weight):
+                        yield bound
 
     def _holding(self, slack: cp.Variable) -> list[cp.Constraint]:
         return [c for c in self.constraints if any(v is slack for v in c.variables())]
