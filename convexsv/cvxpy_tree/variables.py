@@ -22,6 +22,14 @@ def is_unnamed(variable: cp.Variable) -> bool:
     return bool(variable.name() == f"var{variable.id}")
 
 
+def holds(term: cp.Expression | cp.Constraint, variable: cp.Variable) -> bool:
+    return any(each is variable for each in term.variables())
+
+
+def variable_ids(term: cp.Expression | cp.Constraint | cp.Problem) -> set[int]:
+    return {variable.id for variable in term.variables()}
+
+
 def by_name(problem: cp.Problem) -> dict[str, cp.Variable]:
     """The variables under distinct names. Those without one are var1, var2 and so on."""
     named: dict[str, cp.Variable] = {}

@@ -7,7 +7,7 @@ import cvxpy as cp
 from convexsv.cvxpy_tree.atoms import POWERS, AddExpression, DivExpression, MulExpression
 from convexsv.cvxpy_tree.constraints import Equality, Inequality
 from convexsv.cvxpy_tree.nodes import every_node
-from convexsv.cvxpy_tree.variables import by_name
+from convexsv.cvxpy_tree.variables import by_name, variable_ids
 
 
 def why_not_dcp(problem: cp.Problem) -> str:
@@ -18,7 +18,7 @@ def why_not_dcp(problem: cp.Problem) -> str:
     ]
     place, part = next((place, part) for place, part in parts if not part.is_dcp())
     node = next(node for node in every_node(part, set()) if not node.is_dcp())
-    held = {variable.id for variable in node.variables()}
+    held = variable_ids(node)
     names = [name for name, variable in by_name(problem).items() if variable.id in held]
     listed = ", ".join(names[:4]) + ", …" * (len(names) > 4)
     return f"CVXPY cannot see that {place} is convex in {listed}: it {_step(node)}"

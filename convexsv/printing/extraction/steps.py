@@ -6,7 +6,7 @@ from fractions import Fraction
 import cvxpy as cp
 
 from convexsv.cvxpy_tree.constraints import CONES, INEQUALITIES
-from convexsv.cvxpy_tree.variables import in_order
+from convexsv.cvxpy_tree.variables import in_order, variable_ids
 from convexsv.duality.cones import dual_cone
 from convexsv.duality.dualize import Conjugate, Dualization
 from convexsv.printing.extraction.expressions import Reader
@@ -81,7 +81,7 @@ def expressions(dualization: Dualization) -> list[cp.Expression]:
 def name_dual_variables(dualization: Dualization, reader: Reader) -> None:
     """Labels first, then those that stay in the dual, which thus get the plainest letters."""
     labels = {constraint.label for constraint in dualization.primal.constraints}
-    staying = {variable.id for variable in dualization.problem.variables()}
+    staying = variable_ids(dualization.problem)
     shapes = {variable.id: variable.shape for variable in dual_variables(dualization)}
     for conjugate in dualization.conjugates:
         variable, argument = conjugate.variable, conjugate.argument

@@ -9,7 +9,7 @@ from convexsv.arrays import Array, Named
 from convexsv.certificates.matching import matching_points
 from convexsv.certificates.pair import keeps
 from convexsv.certificates.repair import repair
-from convexsv.cvxpy_tree.variables import assign, by_name, values
+from convexsv.cvxpy_tree.variables import assign, by_name, holds, values, variable_ids
 from convexsv.duality.dualize import dualization
 from convexsv.solving.budget import Budget
 from convexsv.solving.structured.kernel.primal import Primal
@@ -47,9 +47,9 @@ def derived(model: KernelModel, primal: Primal, a: Array, budget: Budget, value:
         if is_open and any(v.size <= reading.limit < u.variable.size for v in u.atom.variables()):
             return labelled(primal, a)
     vectors = [primal.variables[vector.name] for vector in model.vectors]
-    unknown = {v.id for v in derivation.problem.variables()} - known.keys()
+    unknown = variable_ids(derivation.problem) - known.keys()
     if any(
-        u.variable.id in unknown and any(v is w for v in u.atom.variables() for w in vectors)
+        u.variable.id in unknown and any(holds(u.atom, w) for w in vectors)
         for u in derivation.conjugates
         if 1 < u.variable.size <= reading.limit
     ):

@@ -99,11 +99,10 @@ class Primal:
         """
         self.problem, self.walk = problem, _RowWalk(limit, wide)
         self.reading = reading = read(problem, self.walk)
-        defined = {variable.id for variable, _ in reading.definitions}
         self.variables = {
             name: v
             for name, v in by_name(problem).items()
-            if not (self.walk.is_long(v) or v.id in defined)
+            if not (self.walk.is_long(v) or v.id in reading.defined)
         }
         self.layout = Layout([*self.variables.values(), *reading.levels])
         if any(block.smooth for block in reading.blocks):

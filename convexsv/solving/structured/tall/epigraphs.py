@@ -9,6 +9,7 @@ import cvxpy as cp
 
 from convexsv.cvxpy_tree.constraints import EQUALITIES, INEQUALITIES, Inequality, paired
 from convexsv.cvxpy_tree.nodes import attributes_of, sense
+from convexsv.cvxpy_tree.variables import holds
 from convexsv.solving.structured.recognition.affine import Affine, Unrecognised
 from convexsv.solving.structured.tall.maps import layout_of
 from convexsv.solving.structured.tall.terms import OpenWalk, uniform, without
@@ -39,17 +40,13 @@ def as_epigraph(constraint: Any, problem: cp.Problem, walk: OpenWalk) -> Epigrap
                 continue
             rest = layout_of([without(row, pick), without(objective, cost)]).leaves
             others = [*problem.constraints, *t.domain, *rest]
-            uses = [each for each in others if each is not constraint and _holds(each, t)]
+            uses = [each for each in others if each is not constraint and holds(each, t)]
             is_nonneg = (total := _bound_below(constraint, t)) is not None and total.is_nonneg()
             are_idle = all(is_nonneg and _is_sign_constraint(each, t) for each in uses)
             if are_idle and attributes_of(t) <= {"nonneg"}:
                 multipliers = [(constraint, multiplier), *((c, 0.0) for c in uses)]
                 return Epigraph(t, without(row, pick).scaled(-1 / weight), multipliers)
     return None
-
-
-def _holds(term: cp.Expression | cp.Constraint, t: cp.Variable) -> bool:
-    return any(variable is t for variable in term.variables())
 
 
 def _bound_below(constraint: cp.Constraint, t: cp.Variable) -> cp.Expression | None:

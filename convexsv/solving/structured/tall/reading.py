@@ -71,6 +71,11 @@ class Reading:
         """The most entries of a short term."""
         return self.walk.limit
 
+    @property
+    def defined(self) -> set[int]:
+        """The ids of the variables that have `definitions`."""
+        return {variable.id for variable, _ in self.definitions}
+
     def add(self, affine: Affine, weights: Entries) -> None:
         """Add weightsᵀaffine."""
         weights = spread(weights, affine.size)

@@ -16,7 +16,7 @@ from convexsv.certificates.losses import BARRIER, EXPONENTIAL, LOGISTIC, Smooth
 from convexsv.cvxpy_tree.atoms import PNORMS, POWERS, HuberAtom, QuadForm
 from convexsv.cvxpy_tree.constraints import EQUALITIES, INEQUALITIES, paired
 from convexsv.cvxpy_tree.nodes import attributes_of, sense
-from convexsv.cvxpy_tree.variables import is_unnamed
+from convexsv.cvxpy_tree.variables import is_unnamed, variable_ids
 from convexsv.duality.summand import inside_pos, sharing_order
 from convexsv.model.declarations import is_number
 from convexsv.solving.structured.recognition.affine import (
@@ -73,20 +73,16 @@ def read(problem: cp.Problem, walk: OpenWalk, takes_ties: bool = False) -> Readi
             try:
                 return _Reader(problem, walk, takes_ties, local, epigraphs).run()
             except Obstacle as obstacle:
-                held = _ids(obstacle.term)
+                held = variable_ids(obstacle.term)
                 if epigraph := as_epigraph(obstacle.term, problem, walk):
                     epigraphs.append(epigraph)
                 elif more := sorted(held & slacks.keys()):
                     local |= {key: slacks.pop(key) for key in more}
                 else:  # name the term for whose sake this variable was to be eliminated
-                    own = (o for o in obstacles if held & local.keys() & _ids(o.term))
+                    own = (o for o in obstacles if held & local.keys() & variable_ids(o.term))
                     raise next(own, obstacle) from None
                 obstacles.append(obstacle)
     raise obstacles[-1]
-
-
-def _ids(term: Any) -> set[int]:
-    return {variable.id for variable in term.variables()}
 
 
 class _Reader:
@@ -130,7 +126,7 @@ class _Reader:
         objective = self._affine(problem.objective.expr)
         self.found.add(objective, float(sense(problem)))
         self._read_atoms()
-        defined = {variable.id for variable, _ in found.definitions}
+        defined = found.defined
         found.limits = list(pushed.limits(defined))
         for slack, written in [*((v, v) for v in slacks if v.id not in defined), *negated]:
             try:

@@ -10,6 +10,7 @@ import numpy as np
 
 from convexsv.cvxpy_tree.constraints import INEQUALITIES, paired
 from convexsv.cvxpy_tree.nodes import sense
+from convexsv.cvxpy_tree.variables import holds
 from convexsv.solving.structured.recognition.affine import Affine, Pick, Unrecognised, require
 from convexsv.solving.structured.tall.terms import OpenWalk, never_rises
 
@@ -66,7 +67,7 @@ class Slacks:
                         yield bound
 
     def _holding(self, slack: cp.Variable) -> list[cp.Constraint]:
-        return [c for c in self.constraints if any(v is slack for v in c.variables())]
+        return [c for c in self.constraints if holds(c, slack)]
 
 
 def long_picks(affine: Affine, is_long: Callable[[Any], bool]) -> list[Pick]:

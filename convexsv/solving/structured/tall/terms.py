@@ -17,7 +17,7 @@ from convexsv.arrays import EPS, Array, Matrix, numbered
 from convexsv.cvxpy_tree.atoms import STACKING, MulExpression, Sum
 from convexsv.cvxpy_tree.evaluation import Point
 from convexsv.cvxpy_tree.nodes import children_first, nodes_of, roots_of
-from convexsv.cvxpy_tree.variables import is_unnamed
+from convexsv.cvxpy_tree.variables import holds, is_unnamed
 from convexsv.solving.structured.recognition.affine import (
     MAX_NEW_ENTRIES,
     Affine,
@@ -264,7 +264,7 @@ def without(affine: Affine, pick: Pick) -> Affine:
 def never_rises(affine: Affine, variable: cp.Variable) -> bool:
     """Whether it is linear in the variable, with no coefficient above 0."""
     atoms = (leaf for leaf in affine.leaves() if type(leaf) not in (cp.Variable, Image))
-    if any(each is variable for atom in atoms for each in atom.variables()):
+    if any(holds(atom, variable) for atom in atoms):
         return False
     slopes = [pick.weight for pick in affine.picks if pick.leaf is variable]
     products = (p for p in affine.products if p.pick.leaf is variable)
