@@ -4,7 +4,7 @@
 functions. So they are called directly here, on optima that CVXPY alone has found.
 """
 
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 import pytest
@@ -71,7 +71,10 @@ def run(name, function, arguments):
 def optimum(name, number, layout, side):
     """The optimal value, and the variables and labelled multipliers by name."""
     problem = run(name, side, arguments_of(name, number, layout))
-    problem.solve("CLARABEL", tol_gap_abs=1e-9, tol_gap_rel=1e-9, tol_feas=1e-9)
+    solve = partial(problem.solve, "CLARABEL", tol_gap_abs=1e-9, tol_gap_rel=1e-9, tol_feas=1e-9)
+    solve()
+    if problem.status != "optimal":  # on some processors it stalls on a log-determinant
+        solve(warm_start=False, max_step_fraction=0.9)
     assert problem.status == "optimal"
     multipliers = {c.label: c.dual_value for c in problem.constraints if c.label}
     return problem.value, multipliers | {v.name(): v.value for v in problem.variables()}
