@@ -252,12 +252,19 @@ def _log(summand: Summand) -> None:
 
 
 def _entr(summand: Summand) -> None:
-    a, g = summand.atom.args[0], summand.weight
+    """a log(a/c) for a constant c > 0, which is 1 in `entr`. `kl_div` adds c − a to it."""
+    (a, *prior), g = summand.atom.args, summand.weight
+    c, shift = Term.of(*prior) if prior else ONE, int(type(summand.atom) is not cp.kl_div)
     u = summand.conjugate(a)
-    best = cp.exp((u.term / g).expression() - 1)
-    summand.charge(g, best)
-    u.gradient_at = lambda point: point(g.expression()) * (np.log(clear_of_zero(point(a))) + 1)
-    u.slope = lambda: Term(body=best)
+    ratio = (u.term / g).expression()
+    growth = cp.exp(ratio - 1 if shift else ratio)
+    summand.charge(g * c, growth)
+    if not shift:
+        summand.charge_constant(-g * c)
+    u.gradient_at = lambda point: (
+        point(g.expression()) * (np.log(clear_of_zero(point(a) / point(c.expression()))) + shift)
+    )
+    u.slope = lambda: c * Term(body=growth)
 
 
 def _logistic(summand: Summand) -> None:
@@ -354,6 +361,8 @@ CONSTANT_WEIGHT: dict[type, Rule] = {
     PowerApprox: _power,
     QuadForm: quad_form,
     cp.entr: _entr,
+    cp.rel_entr: _entr,
+    cp.kl_div: _entr,
     cp.log_det: _log_det,
 }
 RULES = HOMOGENEOUS | CONIC | ENTROPIC | CONSTANT_WEIGHT

@@ -106,6 +106,9 @@ def _has_rule(lagrangian: Lagrangian, atom: cp.Expression, weight: Term) -> bool
         return bool(atom.shape == ()) and is_symmetric(atom.args[0])
     if kind is QuadForm and not atom.args[0].is_affine():
         return False
+    if kind in (cp.rel_entr, cp.kl_div):
+        a, prior = atom.args
+        return weight.is_constant() and a.shape == atom.shape and Term.of(prior).is_positive()
     if kind is cp.quad_over_lin and not is_square(atom) and weight.is_constant():
         return weight.is_positive()
     if weight.is_constant() or is_square(atom):

@@ -148,6 +148,8 @@ READABLE = {
     "log": (V, cp.log),
     "log1p": (V, cp.log1p),
     "entr": (V, cp.entr),
+    "rel_entr from a prior": (V, lambda x: cp.rel_entr(x, np.array([0.5, 1, 3]))),
+    "kl_div from a prior": (R, lambda x: cp.kl_div(x, 0.7)),
     "log_det": (S, cp.log_det),
     "nuclear norm": (R, cp.normNuc),
     "sigma_max": (R, cp.sigma_max),

@@ -137,7 +137,7 @@ def test_options_are_fixed():
 def test_conditions_are_left_out_rather_than_shown_in_part():
     def primal(X, t):
         p = cp.Variable(len(t), name="p")
-        return cp.Problem(cp.Minimize(cp.sum(cp.kl_div(p, np.exp(t)))), [cp.sum(p) == 1])
+        return cp.Problem(cp.Minimize(cp.sum(cp.kl_div(np.exp(t), p))), [cp.sum(p) == 1])
 
     derivation = derive(primal)
     assert derivation.to_dict()["sections"]["kkt"]["text"].startswith("Not shown")
