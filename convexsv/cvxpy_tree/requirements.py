@@ -1,15 +1,23 @@
 """What a problem requires, as g(x) ≤ 0, g(x) = 0 or g(x) ⪯ 0 with a g that has a gradient."""
 
+import operator
 from dataclasses import dataclass
+from functools import reduce
 from typing import Literal
 
 import cvxpy as cp
 
 from convexsv.cvxpy_tree import constraints as kinds
-from convexsv.cvxpy_tree.atoms import SPECTRAL, own_domain
+from convexsv.cvxpy_tree.atoms import SPECTRAL, AddExpression, DivExpression, own_domain
 from convexsv.cvxpy_tree.constraints import RSOC
 from convexsv.cvxpy_tree.evaluation import is_symmetric
 from convexsv.errors import ModelError
+
+_ARITHMETIC = {
+    AddExpression: operator.add,
+    cp.multiply: cp.multiply,
+    DivExpression: operator.truediv,
+}
 
 
 @dataclass(frozen=True)
@@ -83,10 +91,21 @@ def _lengths(X: cp.Expression, axis: int) -> cp.Expression:
 def _each_entry(constraint: kinds.Inequality) -> cp.Expression:
     """max(x) ≤ t as x ≤ t: one linearisation then sees every facet, not just the worst."""
     smaller, larger = constraint.args
-    if isinstance(smaller, cp.max | cp.norm_inf) and smaller.size == larger.size == 1:
-        entries = smaller.args[0]
-        return (entries if isinstance(smaller, cp.max) else cp.abs(entries)) - cp.sum(larger)
-    return constraint.expr
+    entries = _under_maximum(smaller) if smaller.size == larger.size == 1 else None
+    return constraint.expr if entries is None else entries - cp.sum(larger)
+
+
+def _under_maximum(g: cp.Expression) -> cp.Expression | None:
+    """The entries of which a convex scalar is the largest, as C·|x| for C·‖x‖∞."""
+    if isinstance(g, cp.max | cp.norm_inf):
+        return g.args[0] if isinstance(g, cp.max) else cp.abs(g.args[0])
+    if type(g) not in _ARITHMETIC:
+        return None
+    parts = [None if arg.is_affine() else _under_maximum(arg) for arg in g.args]
+    if sum(part is not None for part in parts) != 1:
+        return None
+    args = (cp.sum(arg) if part is None else part for arg, part in zip(g.args, parts, strict=True))
+    return reduce(_ARITHMETIC[type(g)], args)
 
 
 def _differentiable(g: cp.Expression) -> cp.Expression:

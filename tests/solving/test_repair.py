@@ -70,3 +70,11 @@ def test_a_point_that_cannot_be_made_feasible_gives_no_bound():
 def test_cancellation_in_the_objective_counts_as_rounding():
     x, z = cp.Variable(value=1e12), cp.Variable(value=1e12 - 1)
     assert repair(cp.Problem(cp.Minimize(x - z))).rounding > 1e-5
+
+
+@pytest.mark.parametrize("spelt", [lambda n: 3 * n, lambda n: n / (1 / 3), lambda n: 4 * n - 1])
+def test_a_scaled_maximum_is_repaired_on_all_its_facets_at_once(spelt):
+    x = cp.Variable(200, value=1 + 1e-3 * np.random.default_rng(0).random(200))
+    problem = cp.Problem(cp.Maximize(cp.sum(x)), [spelt(cp.norm_inf(x)) <= 3])
+    assert repair(problem, rounds=2).value == pytest.approx(200, rel=2e-3)
+    assert x.value.max() <= 1 + 1e-12
