@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from convexsv.arrays import BLOCK, EPS, Array, Indices
+from convexsv.arrays import BLOCK, EPS, Array, Indices, row_squares
 from convexsv.solving.budget import Budget
 from convexsv.solving.structured.boxqp.newton import NewtonSystem
 from convexsv.solving.structured.boxqp.problem import BoxQP
@@ -14,6 +14,7 @@ from convexsv.solving.structured.polytope import Polytope
 
 MAX_PROXIMAL_STEPS = 120
 GROWTH = 4.0
+_RARE = 20  # rows of a kind are rare if the others are so many times more
 
 
 class Descent:
@@ -59,6 +60,11 @@ class Descent:
             widths = np.where(
                 usable, widths, widths[usable].mean() if usable.any() else 1e6 * ordinary
             )
+            unbounded = np.flatnonzero(np.isinf(upper - lower))
+            if 0 < _RARE * len(unbounded) < usable.sum():
+                # Together they must balance all the samples, as the multipliers of w ≥ 0 do.
+                lengths = np.sqrt(row_squares(self.qp.Z.gather(unbounded)) / curvature)
+                widths[unbounded] *= usable.sum() / len(unbounded) / (lengths + (lengths == 0))
         return widths, min(1.0, 1e5 * ordinary / widths.mean())
 
     def run(self, rough: float = np.inf) -> bool:
