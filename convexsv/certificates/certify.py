@@ -75,6 +75,8 @@ def certify(candidate: Candidate, rule: GapRule, deadline: float = math.inf) -> 
             certification.from_dual()
     elif candidate.limit and candidate.side == "primal":
         certification.from_limit(candidate.limit, candidate.limit.point)
+    if candidate.limit and candidate.side == "dual" and certification.bracket.declared:
+        certification.from_declared_limit(candidate.limit)
     return certification.bracket
 
 
@@ -104,12 +106,12 @@ class _Certification:
     def from_limit(self, limit: Bound, point: Named) -> None:
         self.bracket = replace(self.bracket, lower=self._in_users_units(limit, point))
 
+    def from_declared_limit(self, limit: Bound) -> None:
+        self.bracket = replace(self.bracket, declared_limit=self._in_users_units(limit, {}))
+
     def from_dual(self) -> None:
         pair, on_shape = self.pair, self.candidate.on_shape
         self._set_lower(on_shape[0] if on_shape else self._repaired(pair.dual, is_given=True))
-        if self.bracket.declared and self.candidate.limit:
-            limit = self._in_users_units(self.candidate.limit, {})
-            self.bracket = replace(self.bracket, declared_limit=limit)
         if "primal" not in self.candidate.bounds:
             return
         if on_shape and pair.is_proved:

@@ -7,10 +7,22 @@ import cvxpy as cp
 import numpy as np
 
 from convexsv.arrays import Array, Named
+from convexsv.certificates.bracket import Bracket
+from convexsv.certificates.pair import Pair
 from convexsv.certificates.repair import objective_value
 from convexsv.cvxpy_tree.variables import assign, by_name
 
 _MOST_GUESSES = 200
+
+
+def known_multipliers(pair: Pair, bracket: Bracket) -> Iterator[Named]:
+    """Those of the primal and of the derived dual, as points of the user's dual."""
+    found = (constraint.dual_value for constraint in pair.primal.constraints)
+    pool = {
+        f"#{k}": value for k, value in enumerate(found) if isinstance(value, np.ndarray | float)
+    }
+    pool |= bracket.lower.point
+    return matching_points(pair.dual, pool, bracket.sense * bracket.upper.value, bracket.rule.tol)
 
 
 def matching_points(dual: cp.Problem, pool: Named, value: float, tol: float) -> Iterator[Named]:

@@ -69,12 +69,16 @@ def is_repaired(problem: cp.Problem, rounds: int, deadline: float) -> bool:
     return False
 
 
-def is_repaired_in_proportion(problem: cp.Problem) -> bool:
-    """By steps in proportion to the point's entries. If they fail, the point stays as it was."""
+def is_repaired_in_proportion(problem: cp.Problem, keeps_bounds: bool = False) -> bool:
+    """By steps in proportion to the point's entries. If they fail, the point stays as it was.
+
+    With `keeps_bounds`, no step is out of proportion to an entry's distance from its bounds either.
+    """
     coordinates = Coordinates(problem.variables())
     start = coordinates.read()
     with quietly(), suppress(*_BREAKDOWNS):
-        if _Repair(problem, True, abs(start)).run(_RELATIVE_ROUNDS, math.inf) is not None:
+        repaired = _Repair(problem, True, abs(start), keeps_bounds)
+        if repaired.run(_RELATIVE_ROUNDS, math.inf) is not None:
             return True
     coordinates.write(start)
     return False
@@ -152,8 +156,14 @@ def _holds_by_underflow(reading: _Reading) -> bool:
 
 
 class _Repair:
-    def __init__(self, problem: cp.Problem, is_priced: bool, units: Array | None = None) -> None:
-        self.is_priced, self.units = is_priced, units
+    def __init__(
+        self,
+        problem: cp.Problem,
+        is_priced: bool,
+        units: Array | None = None,
+        keeps_bounds: bool = False,
+    ) -> None:
+        self.is_priced, self.units, self.keeps_bounds = is_priced, units, keeps_bounds
         self.start: Array = np.zeros(0)
         self.problem, self.coordinates = problem, Coordinates(problem.variables())
         self.requirements = requirements(problem)
@@ -294,7 +304,12 @@ class _Repair:
             is_plain = is_moderate(row_maxima(J)) and is_moderate(column_maxima(J))
             self.units = np.ones(J.shape[1]) if is_plain else column_units(J)
         equal = np.concatenate([np.full(len(g), equal) for _, g, equal in rows])
-        return Projector(J, equal, self.units), np.concatenate([g for _, g, _ in rows])
+        g, units = np.concatenate([g for _, g, _ in rows]), self.units.copy()
+        if self.keeps_bounds:
+            [bounds] = np.nonzero(np.diff(J.indptr) == 1)
+            places = J.indptr[bounds]
+            np.minimum.at(units, J.indices[places], abs(g[bounds] / J.data[places]))
+        return Projector(J, equal, units), g
 
     def jacobian(self, requirement: Requirement) -> Matrix:
         if not requirement.g.is_affine():

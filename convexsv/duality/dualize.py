@@ -2,16 +2,18 @@
 
 import inspect
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, update_wrapper
 from typing import Any
 
 import cvxpy as cp
 
-from convexsv.arrays import Array
+from convexsv.arrays import Array, Named, dense
 from convexsv.cvxpy_tree.constraints import paired
-from convexsv.cvxpy_tree.evaluation import Point
+from convexsv.cvxpy_tree.evaluation import Point, UndeterminedError
 from convexsv.cvxpy_tree.nodes import has_symmetric_values, sense
+from convexsv.cvxpy_tree.variables import by_name, fits
 from convexsv.duality.assembly import Assembly, Substitution
 from convexsv.duality.exposure import Exposure
 from convexsv.duality.lagrangian import flat, give_names
@@ -159,9 +161,14 @@ class Dualization:
     Expressions hold the primal's own constants and parameters. The only constants ever folded into
     numbers are ±½, ±1 and ±2, and a dimension always has a Constant of its own. The expressions of
     the derivation, unlike the dual itself, need not be DCP.
+
+    With `keeps_conjugates` the dual is longer, but each primal variable is a multiplier of its
+    constraints. Those are more exact than a gradient, and are known at a kink too.
     """
 
-    def __init__(self, primal: cp.Problem, perspectives: bool) -> None:
+    def __init__(
+        self, primal: cp.Problem, perspectives: bool = False, keeps_conjugates: bool = False
+    ) -> None:
         self.primal = primal
         self._variables: list[cp.Variable] = primal.variables()
         self._sign = sense(primal)
@@ -173,6 +180,8 @@ class Dualization:
         order = {id(variable): place for place, variable in enumerate(self._variables)}
         loads = sorted(lagrangian.loads.values(), key=lambda x: order.get(id(x.node), len(order)))
         self._equations = [e for load in loads for e in equations(lagrangian, load)]
+        for unknown in lagrangian.unknowns:
+            unknown.kept |= keeps_conjugates and unknown.atom is not None
         eliminate(self._equations, lagrangian.unknowns)
         gone = [e.pivot for e in self._equations if e.pivot is not None] + lagrangian.idle
         taken = [leaf.name() for leaf in self._variables + primal.parameters()]
@@ -203,6 +212,23 @@ class Dualization:
         point = Point.current(self.primal)
         point.values |= known or {}
         return dual_values(self.problem.variables(), point, self._lagrangian, self._equations)
+
+    def completed(self, given: Named) -> Point:
+        """Those of the dual's variables that are given, and the eliminated ones that follow."""
+        variables = by_name(self.problem)
+        known = ((variables[name], dense(given[name])) for name in given.keys() & variables)
+        point = Point({v.id: value.reshape(v.shape) for v, value in known if fits(value, v)})
+        for variable, formula in self.eliminated:
+            with suppress(UndeterminedError):
+                point.values[variable.id] = point(formula)
+        return point
+
+    def translated(self, other: "Dualization", given: Named) -> Named:
+        """The dual's variables, from those of another dualization of the same primal."""
+        found = other.completed(given).values
+        pairs = zip(self._lagrangian.unknowns, other._lagrangian.unknowns, strict=True)
+        own = {u.variable.id: found[v.variable.id] for u, v in pairs}
+        return {name: own[v.id][()] for name, v in by_name(self.problem).items()}
 
     @cached_property
     def exposure(self) -> Exposure:

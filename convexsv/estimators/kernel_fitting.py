@@ -32,7 +32,7 @@ from convexsv.model.units import column_units
 from convexsv.solving.solver import Refusal
 from convexsv.solving.structured.kernel.decomposition import Workspace
 from convexsv.solving.structured.kernel.span import Span
-from convexsv.solving.structured.tall.solver import MANY_ROWS
+from convexsv.solving.structured.tall.primal import MANY_ROWS
 
 Features: TypeAlias = Callable[[], tuple[Array, SampleSpan | Monomials]]
 

@@ -6,14 +6,13 @@ from typing import Any
 
 import cvxpy as cp
 
-from convexsv.arrays import dense
 from convexsv.certificates.pair import DerivedPair, Pair
 from convexsv.cvxpy_tree.definite import with_definite_forms
-from convexsv.cvxpy_tree.evaluation import Point, UndeterminedError
+from convexsv.cvxpy_tree.evaluation import UndeterminedError
 from convexsv.cvxpy_tree.outcome import record_outcome
 from convexsv.cvxpy_tree.rewriting import without_infinite_bounds
 from convexsv.cvxpy_tree.rolling import rolled_with_groups
-from convexsv.cvxpy_tree.variables import assign, by_name, dual_values, fits, store_dual_values
+from convexsv.cvxpy_tree.variables import assign, dual_values, store_dual_values
 from convexsv.duality.dualize import dualization
 from convexsv.solving.solution import Solution
 
@@ -53,10 +52,7 @@ def store_solution(problem: cp.Problem, solution: Solution, pair: Pair | None) -
         posed, groups = rolled_with_groups(stated)
         derivation = dualization(posed)
     # A solver may leave out the dual's auxiliary variables.
-    given, variables = solution.multipliers, by_name(derivation.problem)
-    known = ((variables[name], dense(given[name])) for name in given.keys() & variables)
-    point = Point({v.id: value.reshape(v.shape) for v, value in known if fits(value, v)})
-    formulas = {variable.id: formula for variable, formula in derivation.eliminated}
+    point = derivation.completed(solution.multipliers)
     own = {id(new): old for new, old in zip(stated.constraints, problem.constraints, strict=True)}
     group_of = {id(new): group for new, group in zip(posed.constraints, groups, strict=True)}
     for multiplier in derivation.multipliers:
@@ -65,7 +61,7 @@ def store_solution(problem: cp.Problem, solution: Solution, pair: Pair | None) -
             continue  # that of an attribute, or of matrices whose entries were rearranged
         for place, variable in enumerate(multiplier.variables):
             with suppress(UndeterminedError):
-                parts = point(formulas.get(variable.id, variable)).reshape(len(group), -1)
+                parts = point(variable).reshape(len(group), -1)
                 for constraint, part in zip(group, parts, strict=True):
                     target = constraint.dual_variables[place]
                     target.save_value(part.reshape(target.shape))

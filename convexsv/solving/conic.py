@@ -7,13 +7,12 @@ from dataclasses import dataclass, field, replace
 from itertools import islice
 
 import cvxpy as cp
-import numpy as np
 
 from convexsv.arrays import Named
-from convexsv.certificates.bracket import NO_LOWER, NO_UPPER, Bound
+from convexsv.certificates.bracket import NO_LOWER, NO_UPPER
 from convexsv.certificates.candidate import MIRRORED, Candidate, Claim
 from convexsv.certificates.certify import certify
-from convexsv.certificates.matching import matching_points
+from convexsv.certificates.matching import known_multipliers
 from convexsv.certificates.pair import DeclaredPair, DerivedPair, Pair, Side, conditioned_pair
 from convexsv.certificates.rays import slow_atoms
 from convexsv.certificates.repair import ROUNDS
@@ -24,6 +23,7 @@ from convexsv.duality.exposure import Exposure
 from convexsv.errors import SolverUnavailableError, TooLargeError
 from convexsv.solving.budget import Budget
 from convexsv.solving.conic_runs import Runs, Setting
+from convexsv.solving.lax_duals import is_better, refutations, with_boxed_dual
 
 DEFAULT_SOLVER = "CLARABEL"
 
@@ -55,7 +55,7 @@ class _Attempts:
         # A proved pair's own symmetries and rules do better than anything general.
         self._is_scaled = solver.condition and not pair.is_proved
         self._runs: dict[tuple[Pair, Side], Runs] = {}
-        self._rescalings, self._sought_rays = 0, False
+        self._rescalings, self._sought_rays, self._has_boxed = 0, False, False
         self._run = ConicRun("failed")  # the last of the declared pair
 
     def candidates(self, start: Named | None, budget: Budget) -> Iterator[Candidate]:
@@ -193,15 +193,18 @@ class _Attempts:
         claim = Claim(status, value, side, **run.report)
         is_declared = side == "dual" and pair.right is not pair
         if is_declared and (run.denies_optimum or run.claim == "optimal"):
-            budget.doubts_dual = run.denies_optimum or _is_better(value, budget)
+            budget.doubts_dual = run.denies_optimum or is_better(value, budget.bracket)
         if not run.has_point:
             yield Candidate(pair, side, claim=claim)
+            if is_declared and run.claim != "infeasible":
+                yield from refutations(pair, self._boxed(pair, setting, budget), budget.bracket)
             return
         is_last = budget.is_exact or not self._is_scaled
         found = _candidate(pair, side, runs, is_last)
         if is_declared and _broke_down(run, value, budget):
             yield Candidate(pair, side, claim=claim)
-            yield from _known_multipliers(pair, budget)
+            for point in islice(known_multipliers(pair, budget.bracket), _MOST_MATCHES):
+                yield Candidate(pair, "dual", point, bounds=("dual",), rounds=_FEW_ROUNDS)
             # A long repair would not bring a point that is far off to the optimum.
             known = budget.bracket.certificate
             is_far = not known.floor and abs(value - known.upper) > 0.01 * abs(known.upper)
@@ -212,6 +215,16 @@ class _Attempts:
             may_gain = runs.points and runs.points.may_gain_inside and not budget.is_spent
             if may_gain and runs.go_inside(depth, setting, budget):
                 yield _candidate(pair, side, runs, is_last)
+
+    def _boxed(self, pair: Pair, setting: Setting, budget: Budget) -> Iterator[Candidate]:
+        """One run on a user's dual that gave no point, once there is a value to set it against."""
+        if self._has_boxed or budget.is_spent or not budget.bracket.is_closed:
+            return
+        self._has_boxed, boxed = True, with_boxed_dual(pair, budget.bracket)
+        runs = Runs(boxed.dual, self.name, self.solver.options, self._is_scaled)
+        if (run := runs.run(setting, self._charged(budget))).has_point:
+            claim = Claim(run.claim, pair.units.scale * run.value + pair.units.shift, "dual")
+            yield replace(_candidate(boxed, "dual", runs, is_last=True), claim=claim)
 
     def _exposure(self, pair: Pair, budget: Budget) -> Exposure | None:
         """Another solver may lack a graph's cones, and a measured one gets the problem as it is."""
@@ -241,26 +254,7 @@ def _broke_down(run: ConicRun, value: float, budget: Budget) -> bool:
     """Whether a run on a user's dual shows nothing for or against it, with the optimum known."""
     is_unfinished = run.claim != "optimal" and not budget.doubts_dual
     is_closed = budget.bracket.is_closed
-    return is_closed and is_unfinished and not (_is_better(value, budget) or budget.is_exact)
-
-
-def _is_better(value: float, budget: Budget) -> bool:
-    """Whether a dual's value is beyond that of a feasible primal point."""
-    bracket = budget.bracket
-    return bracket.rule.cross(Bound(bracket.sense * value), bracket.upper)
-
-
-def _known_multipliers(pair: Pair, budget: Budget) -> Iterator[Candidate]:
-    """Those of the primal and of the derived dual, as points of the user's dual."""
-    bracket = budget.bracket
-    found = (constraint.dual_value for constraint in pair.primal.constraints)
-    pool = {
-        f"#{k}": value for k, value in enumerate(found) if isinstance(value, np.ndarray | float)
-    }
-    pool |= bracket.lower.point
-    points = matching_points(pair.dual, pool, bracket.sense * bracket.upper.value, budget.tol)
-    for point in islice(points, _MOST_MATCHES):
-        yield Candidate(pair, "dual", point, bounds=("dual",), rounds=_FEW_ROUNDS)
+    return is_closed and is_unfinished and not (is_better(value, budget.bracket) or budget.is_exact)
 
 
 def _closes(primal: Candidate, budget: Budget) -> bool:

@@ -2,11 +2,12 @@
 
 from convexsv.certificates.pair import SIDES, Pair, Side
 from convexsv.cvxpy_tree.solvers import Options, known_solver, require
-from convexsv.errors import InputError, SolverUnavailableError, suggestion
+from convexsv.errors import InputError, suggestion
 from convexsv.solving.conic import DEFAULT_SOLVER, ConicSolver
 from convexsv.solving.solver import Solver
 from convexsv.solving.structured.solver import STRUCTURED_SOLVERS, StructuredSolver
-from convexsv.solving.structured.tall.solver import TALL, TallSolver
+from convexsv.solving.structured.tall.primal import TALL
+from convexsv.solving.structured.tall.solver import TallSolver
 
 OWN_SOLVERS = (*STRUCTURED_SOLVERS, TALL)  # those that are not CVXPY's
 
@@ -32,10 +33,9 @@ def routes(
     shapes: list[Solver] = [StructuredSolver(only, s) for s in SIDES[::-1] if side in ("auto", s)]
     if solver in STRUCTURED_SOLVERS:
         return shapes
+    tall = TallSolver(solver == TALL, tuple(s for s in SIDES if side in ("auto", s)))
     if solver == TALL:
-        if side == "dual":
-            raise SolverUnavailableError(f"{TALL} solves only the primal side")
-        return [TallSolver(is_named=True)]
+        return [tall]
     # A proved dual comes with rules that make a good primal point of its solution.
     sides: tuple[Side, ...] = SIDES[::-1] if pair.is_proved else SIDES
     conic: list[Solver] = [
@@ -43,5 +43,4 @@ def routes(
         for chosen in sides
         if side in ("auto", chosen)
     ]
-    tall = [] if side == "dual" else [TallSolver()]
-    return conic if only else [*shapes, *tall, *conic]
+    return conic if only else [*shapes, tall, *conic]

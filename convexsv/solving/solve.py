@@ -55,9 +55,9 @@ def solve(
         The model's arguments, in its own order or by name. X has one sample per row.
     solver : str or function
         "auto" takes a structured solver where the model has its shape, and else Clarabel. "BOXQP",
-        "LOGDET", "TALL" or any CVXPY solver runs alone. A function takes the model's arguments by
-        name, and `tol` and `start` if it names them. It returns variables of either side by name,
-        or yields ever better ones.
+        "LOGDET", "TALL" or any CVXPY solver finds the optimum alone. A function takes the model's
+        arguments by name, and `tol` and `start` if it names them. It returns variables of either
+        side by name, or yields ever better ones.
     side : {"auto", "primal", "dual"}
         The side to solve. Only "auto" goes on to the other after falling short.
     tol : float

@@ -10,6 +10,8 @@ import pytest
 import convexsv as sv
 from convexsv.cvxpy_tree import conic
 from convexsv.solving.conic_runs import Runs
+from convexsv.solving.solver import Refusal
+from convexsv.solving.structured import declared
 
 PUBLISHED = Path(__file__).parents[1] / "cases" / "published"
 
@@ -55,11 +57,10 @@ def test_a_declared_dual_of_no_known_shape_is_solved_itself():
         )
 
     model, data = sv.Formulation("with a norm", module.primal, dual), module.sample(40, 3, 0)
-    alone = sv.solve(model, **data, solver="BOXQP")
-    assert alone.reason.startswith("the derived dual certifies the value")
-    solution = sv.solve(model, **data)
-    assert solution.reason is None
-    assert solution.multipliers.keys() == {"alpha"}
+    for solver in ("auto", "BOXQP"):
+        solution = sv.solve(model, **data, solver=solver)
+        assert (solution.solver, solution.reason) == ("BOXQP", None)
+        assert solution.multipliers.keys() == {"alpha"}
 
 
 def test_a_solver_that_falls_short_does_not_blame_the_dual():
@@ -107,6 +108,7 @@ def test_known_multipliers_serve_a_declared_dual_that_the_solver_gives_up_on(
         return replace(found, value=0.0) if found.claim != "optimal" else found
 
     run, stops, y = Runs.run, [], np.tile([1.0, -1.0], 600)
+    monkeypatch.setattr(declared, "prepared_dual", lambda *_: Refusal("so that Clarabel gets it"))
     monkeypatch.setattr(Runs, "run", gives_up)
     X = np.random.default_rng(0).normal(size=(1200, 3)) + 0.3 * y[:, None]
     solution = sv.solve(sv.Formulation("unlabelled", primal, dual), X, y)

@@ -116,7 +116,7 @@ def test_marginals_of_very_different_sizes_cost_no_second_run(seed, runs):
     plan = cp.Variable((150, 5), name="plan")
     cost = cp.sum(cp.multiply(random.uniform(0, 2, plan.shape), plan) - cp.entr(plan) / 2)
     marginals = [cp.sum(plan, axis=1) == supply / supply.sum(), cp.sum(plan, axis=0) == demand]
-    assert sv.solve(cp.Problem(cp.Minimize(cost), marginals)).status == "optimal"
+    assert sv.solve(cp.Problem(cp.Minimize(cost), marginals), side="primal").status == "optimal"
     assert len(runs) == 1
 
 

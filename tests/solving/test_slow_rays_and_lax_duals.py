@@ -99,7 +99,7 @@ def test_a_run_that_fails_does_not_clear_a_dual_that_was_found_unbounded(monkeyp
 
     def failing_after_the_first(self, *arguments):
         found = run(self, *arguments)
-        if len(self.problem.constraints) == len(self.problem.variables()) == 1:
+        if [variable.name() for variable in self.problem.variables()] == ["alpha"]:
             of_dual.append(found)
             return found if len(of_dual) == 1 else ConicRun("failed")
         return found

@@ -254,6 +254,7 @@ LOSSES = {
     "log_sum_exp": lambda r, c: (c @ cp.log_sum_exp(_beside_zero(r), axis=0), []),
     "softmax": lambda r, c: (c @ cp.log_sum_exp(cp.vstack([r, 0.2 - r, 2 * r - 1]), axis=0), []),
     "exponential": lambda r, c: (c @ cp.exp(r), []),
+    "soft_maximum": lambda r, c: (c.sum() * cp.log_sum_exp(r + c / c[0]), []),
     "poisson": lambda r, c: (c @ (cp.exp(r) - cp.multiply(np.arange(r.size) % 40, r)), []),
     "barrier": lambda r, c: (c @ (-cp.log(1.5 - r) - 3 * r), []),
     "max_of_a_stack": lambda r, c: (c @ cp.max(_beside_zero(r), axis=0), []),

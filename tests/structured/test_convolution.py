@@ -73,8 +73,12 @@ def is_read_exactly(seed):
         reading = read(problem, OpenWalk(8), takes_ties=True)
     except Obstacle:
         return False
-    if not (reading.convolutions and reading.blocks):
-        return False
+    is_convolved = reading.convolutions and reading.blocks
+    return bool(is_convolved) and has_the_least_loss(problem, reading, w, theta)
+
+
+def has_the_least_loss(problem, reading, w, theta):
+    """Asserts that it has. False if that loss is infinite."""
     value = value_as_read(reading, w, theta)
     least = cp.Problem(problem.objective, [*problem.constraints, w == theta]).solve(cp.CLARABEL)
     assert value == pytest.approx(least, rel=1e-6, abs=1e-6)
@@ -89,6 +93,30 @@ def is_read_exactly(seed):
 
 def test_the_reading_has_the_least_loss_and_the_variables_attain_it():
     assert sum(map(is_read_exactly, range(400))) > 100
+
+
+@pytest.mark.parametrize("count", [2, 3])
+@pytest.mark.parametrize("is_stacked", [False, True])
+def test_exponentials_that_share_a_variable_are_a_softmax(count, is_stacked):
+    random, w, v = np.random.default_rng(count), cp.Variable(2), cp.Variable(ROWS)
+    slope, theta = random.uniform(0.5, 2, ROWS), random.normal(size=2)
+    scores = [random.normal(size=(ROWS, 2)) @ w + k - cp.multiply(slope, v) for k in range(count)]
+    weights = random.uniform(0.5, 2, (count, ROWS))
+    if is_stacked:
+        unshifted = cp.vstack([random.normal(size=(ROWS, 2)) @ w for _ in range(count)])
+        total = cp.sum(cp.multiply(weights, cp.exp(unshifted - 2 * v[None])))
+    else:
+        total = sum(each @ cp.exp(score) for each, score in zip(weights, scores, strict=True))
+    problem = cp.Problem(cp.Minimize(total + random.uniform(0.5, 2, ROWS) @ v))
+    assert has_the_least_loss(problem, read(problem, OpenWalk(8), takes_ties=True), w, theta)
+
+
+def test_exponentials_with_unlike_slopes_are_refused():
+    w, v = cp.Variable(2), cp.Variable(ROWS)
+    r = np.random.default_rng(0).normal(size=(ROWS, 2)) @ w
+    problem = cp.Problem(cp.Minimize(cp.sum(cp.exp(r - v) + cp.exp(-2 * v) + v)))
+    with pytest.raises(Obstacle):
+        read(problem, OpenWalk(8), takes_ties=True)
 
 
 def outlier_models(count):

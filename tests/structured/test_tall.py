@@ -21,7 +21,8 @@ from convexsv.cvxpy_tree.program import Program
 from convexsv.cvxpy_tree.rolling import rolled
 from convexsv.cvxpy_tree.variables import assign
 from convexsv.errors import SolverUnavailableError
-from convexsv.solving.structured.tall import kinks, solver
+from convexsv.solving.structured.tall import kinks
+from convexsv.solving.structured.tall import primal as solver
 from convexsv.solving.structured.tall.maps import AffineMap, layout_of
 from convexsv.solving.structured.tall.recognition import read
 from convexsv.solving.structured.tall.residuals import Residuals
@@ -392,7 +393,7 @@ def test_slacks_that_are_no_plain_loss_are_refused(constraints, named):
     w, xi = cp.Variable(2, name="w"), cp.Variable(60, name="xi")
     problem = cp.Problem(cp.Minimize(cp.norm1(w) + cp.sum(xi)), constraints(y - X @ w, xi))
     with pytest.raises(SolverUnavailableError, match=named):
-        sv.solve(problem, solver="TALL")
+        sv.solve(problem, solver="TALL", side="primal")
 
 
 def test_a_loop_over_the_samples_is_taken():
@@ -610,3 +611,35 @@ def test_a_variable_that_an_equality_defines_keeps_its_bound(floor, seed):
     solution = sv.solve(build(), solver="TALL")
     assert_certified(solution, reference(build()))
     assert solution.variables["over"].min() >= floor
+
+
+def test_a_rest_of_equalities_alone_where_clarabel_breaks_down(monkeypatch):
+    def build():
+        X, y = samples("plain", 200, 4, 0)
+        w = cp.Variable(4, name="w")
+        cost = cp.sum_squares(w) + cp.sum(cp.logistic(-cp.multiply(y, X @ w)))
+        return cp.Problem(cp.Minimize(cost), [cp.sum(w) == 0])
+
+    monkeypatch.setattr("convexsv.solving.structured.tall.rest.clarabel_answer", lambda *_: None)
+    assert_solved(build)
+
+
+def test_a_sum_over_centred_data_does_not_set_the_units():
+    X, y = samples("plain", 2000, 30, 0)
+    X = X - X.mean(axis=0)
+
+    def build():
+        w, t = cp.Variable(30, name="w"), cp.Variable(name="t")
+        r = X @ w - y
+        return cp.Problem(cp.Minimize(t + cp.sum(cp.pos(r) - 0.3 * r)), [cp.norm1(w) <= t])
+
+    assert_solved(build)
+
+
+def test_a_few_bounds_on_the_weights_leave_a_large_svm_a_box_qp():
+    X, y = samples("heavy", 10_000, 30, 0)
+    X[:, ::2] *= -1
+    w, b = cp.Variable(30, nonneg=True), cp.Variable()
+    hinges = cp.pos(1 - cp.multiply(y, X @ w + b))
+    solution = sv.solve(cp.Problem(cp.Minimize(cp.sum_squares(w) / 2 + 0.5 * cp.sum(hinges))))
+    assert (solution.solver, solution.status) == ("BOXQP", "optimal")

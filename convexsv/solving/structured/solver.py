@@ -14,8 +14,9 @@ from convexsv.cvxpy_tree.variables import by_name, dual_values, values
 from convexsv.errors import TooLargeError
 from convexsv.solving.budget import Budget
 from convexsv.solving.solver import Refusal
+from convexsv.solving.structured.declared import for_declared_dual
 from convexsv.solving.structured.shape import Shape, aimed_gap, has_banded_form, read
-from convexsv.solving.structured.tall.solver import is_lighter, with_best_slacks
+from convexsv.solving.structured.tall.primal import is_lighter, with_best_slacks
 
 STRUCTURED_SOLVERS = ("BOXQP", "LOGDET")
 
@@ -29,9 +30,7 @@ class StructuredSolver:
         wanted, name = self.only or " or ".join(STRUCTURED_SOLVERS), pair.model.name
         if self.side == "primal" and pair.is_proved:
             return Refusal(f"{wanted} solves only the dual side of {name}")
-        if self.side == "primal" and pair.right is not pair and not self.only:
-            return Refusal("a conic solver has to judge the declared dual in any case")
-        pairs = pair.with_right if self.side == "dual" else [pair]
+        pairs = pair.with_right if self.side == "dual" else [pair.right]
         read_all = ((p, self._shape(p)) for p in pairs)
         shapes = [(each, s) for each, s in read_all if s and self.only in (None, s.solver)]
         if not (self.only or pair.is_proved):
@@ -39,7 +38,7 @@ class StructuredSolver:
             shapes = [] if is_slow else shapes
         if not shapes:
             return Refusal(f"the {self.side} of {name} is not of the shape that {wanted} solves")
-        return _Shapes(shapes[-1][1].solver, self.side, shapes, bool(self.only))
+        return _Shapes(pair, shapes[-1][1].solver, self.side, shapes, bool(self.only))
 
     def _shape(self, pair: Pair) -> Shape | None:
         problem, is_declared = pair.side(self.side), pair.right is not pair
@@ -60,6 +59,7 @@ class StructuredSolver:
 
 @dataclass
 class _Shapes:
+    pair: Pair
     name: str
     side: Side
     waiting: list[tuple[Pair, Shape]]
@@ -76,6 +76,7 @@ class _Shapes:
                 continue
             yield replace(found, bounds=("dual",))
             yield Candidate(pair, "primal", point, bounds=("primal",), ceiling=found.ceiling)
+        yield from for_declared_dual(self.pair, budget)
 
     def _solved(self, pair: Pair, shape: Shape, start: Named | None, budget: Budget) -> Candidate:
         problem, units = pair.side(self.side), pair.units

@@ -100,6 +100,10 @@ class Convolution:
         for use in self.others:
             own, share = use.rows, pivot.per_unit(self._ratio(use))
             lower, upper = np.maximum(own.lower, share.lower), np.minimum(own.upper, share.upper)
+            if own.smooth:  # its slopes only near their bounds, so one off by rounding is none
+                noise = 8 * EPS * np.where(np.isfinite(own.upper), own.upper, 0.0)
+                lower = np.where(lower <= own.lower + noise, own.lower, lower)
+                upper = np.where(upper >= own.upper - noise, own.upper, upper)
             residual, softness = own.residual.plus(share.residual), own.softness + share.softness
             merged.append(
                 replace(own, residual=residual, lower=lower, upper=upper, softness=softness)
@@ -132,6 +136,9 @@ class Convolution:
         limit = -bound.rows.residual.affine.constant
         reached = (bound.weight * self.pivot.at_multiplier(a, Point()) for a in extremes)
         return all(np.all(each <= limit + 8 * EPS * abs(limit)) for each in reached)
+
+    def at_base(self, point: Point) -> Array:
+        return self.pivot.at_multiplier(self.base, point)
 
     @np.errstate(all="ignore")
     def best(self, point: Point) -> Array:

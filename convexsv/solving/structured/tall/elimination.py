@@ -1,13 +1,14 @@
 """Variables for each row that are no plain slacks leave a reading one by one, by convolution."""
 
 from contextlib import suppress
-from itertools import combinations
+from itertools import combinations, count
 
 import cvxpy as cp
 import numpy as np
 
-from convexsv.solving.structured.recognition.affine import Affine, Unrecognised, require
+from convexsv.solving.structured.recognition.affine import Affine, Entries, Unrecognised, require
 from convexsv.solving.structured.tall.convolution import Convolution, Use
+from convexsv.solving.structured.tall.exponentials import Exponentials
 from convexsv.solving.structured.tall.loss_rows import LossRows
 from convexsv.solving.structured.tall.maps import constant_of
 from convexsv.solving.structured.tall.reading import Reading
@@ -20,8 +21,19 @@ def eliminate(reading: Reading, variables: list[cp.Variable], pairs: list[list[i
     Each of the `pairs` numbers blocks that stand for their largest, as in max(0, r − v, −r − v).
     """
     blocks, waiting, changed = dict(enumerate(reading.blocks)), list(variables), set[int]()
+    fresh = count(len(blocks))
     while waiting:
         found, uses = _next(reading, blocks, waiting, {k for pair in pairs for k in pair})
+        waiting = [variable for variable in waiting if variable is not found.variable]
+        reading.weights.pop(id(found.variable), None)
+        reading.convolutions.append(found)
+        if isinstance(found, Exponentials):
+            merged = {next(fresh): rows for rows in found.merged_into(reading)}
+            blocks = {
+                k: rows for k, rows in blocks.items() if not rows.holds(found.variable)
+            } | merged
+            changed |= merged.keys()
+            continue
         numbers = [k for other in found.others for k, use in uses.items() if use is other]
         for k, use in uses.items():
             if np.any(use.weight) and k not in numbers:
@@ -30,11 +42,8 @@ def eliminate(reading: Reading, variables: list[cp.Variable], pairs: list[list[i
                 blocks[k] = found.merged[numbers.index(k)] if k in numbers else use.rows
         changed |= uses.keys()
         pairs = [*pairs, numbers] if found.is_paired else pairs
-        waiting = [variable for variable in waiting if variable is not found.variable]
-        reading.weights.pop(id(found.variable), None)
         reading.add_at_multiplier(found.pivot.rows, found.base)
         reading.fixed += [(s, 0.0) for use in found.idle for s in use.rows.residual.sources]
-        reading.convolutions.append(found)
     require(all(blocks[k].residual.affine.leaves() for k in changed & blocks.keys()))
     require(all(p == q or set(p).isdisjoint(q) for p, q in combinations(pairs, 2)))
     require(all(_are_exclusive([blocks[k] for k in pair]) for pair in pairs))
@@ -45,30 +54,44 @@ def eliminate(reading: Reading, variables: list[cp.Variable], pairs: list[list[i
 
 def _next(
     reading: Reading, blocks: dict[int, LossRows], waiting: list[cp.Variable], paired: set[int]
-) -> tuple[Convolution, dict[int, Use]]:
+) -> tuple[Convolution | Exponentials, dict[int, Use]]:
     """The next variable to eliminate, and its uses. One in few blocks goes first.
 
-    The best pivot is an equality, which can merge with any number of blocks. Any other merges with
-    one block or a like pair, so the next best is the only block with data, or the only one without.
+    One in a smooth loss goes before all: that merges with a constraint, but not with a hinge.
     """
-    all_uses = [
-        (v, {k: Use.of(rows, v) for k, rows in blocks.items() if rows.holds(v)}) for v in waiting
-    ]
-    for variable, uses in sorted(all_uses, key=lambda each: len(each[1])):
+    holding = [(v, {k: rows for k, rows in blocks.items() if rows.holds(v)}) for v in waiting]
+    holding.sort(key=lambda each: (not any(r.smooth for r in each[1].values()), len(each[1])))
+    for variable, own in holding:
         cost = uniform(reading.weights.get(id(variable), (variable, 0.0))[1])
-        held = {k: use for k, use in uses.items() if np.any(use.weight)}
-        kinds = [use.is_alone for use in held.values()]
-        ranks = {
-            k: (not use.rows.is_equality, kinds.count(use.is_alone), not use.is_alone)
-            for k, use in held.items()
-            if k not in paired
-        }
-        for pivot in sorted(ranks, key=ranks.__getitem__):
-            others = [use for k, use in held.items() if k != pivot]
-            with suppress(Unrecognised):
-                found = Convolution.of(variable, cost, held[pivot], others)
-                require(not any(uses[k] in found.idle for k in paired & uses.keys()))
-                return found, uses
+        with suppress(Unrecognised):
+            return Exponentials.of(variable, cost, list(own.values())), {}
+        with suppress(Unrecognised):
+            uses = {k: Use.of(rows, variable) for k, rows in own.items()}
+            return _convolution(variable, cost, uses, paired), uses
+    raise Unrecognised
+
+
+def _convolution(
+    variable: cp.Variable, cost: Entries, uses: dict[int, Use], paired: set[int]
+) -> Convolution:
+    """The best pivot is an equality, which can merge with any number of blocks.
+
+    Any other merges with one block or a like pair, so the next best is the only block with data, or
+    the only one without.
+    """
+    held = {k: use for k, use in uses.items() if np.any(use.weight)}
+    kinds = [use.is_alone for use in held.values()]
+    ranks = {
+        k: (not use.rows.is_equality, kinds.count(use.is_alone), not use.is_alone)
+        for k, use in held.items()
+        if k not in paired
+    }
+    for pivot in sorted(ranks, key=ranks.__getitem__):
+        others = [use for k, use in held.items() if k != pivot]
+        with suppress(Unrecognised):
+            found = Convolution.of(variable, cost, held[pivot], others)
+            require(not any(uses[k] in found.idle for k in paired & uses.keys()))
+            return found
     raise Unrecognised
 
 

@@ -1,12 +1,13 @@
 """Rows with one kind of loss, and the constraints and atoms that their multipliers belong to."""
 
 from dataclasses import dataclass, replace
+from typing import Self
 
 import cvxpy as cp
 import numpy as np
 
 from convexsv.certificates.losses import Smooth
-from convexsv.solving.structured.recognition.affine import Affine, Entries, Pick
+from convexsv.solving.structured.recognition.affine import Affine, Entries, Pick, require
 from convexsv.solving.structured.tall.terms import at, summed, uniform
 
 
@@ -44,6 +45,12 @@ class LossRows:
     smooth: Smooth | None = None
     weight: Entries = 1.0  # of the smooth function
     tied: int = 0  # so many blocks, from this one on, share their slacks
+
+    @classmethod
+    def of_smooth(cls, function: Smooth, residual: Piece, weight: Entries, tied: int = 0) -> Self:
+        require(np.all(weight >= 0))
+        upper = np.where(weight > 0, weight * function.steepest, 0.0)
+        return cls(residual, 0.0, upper, smooth=function, weight=weight, tied=tied)
 
     @property
     def size(self) -> int:

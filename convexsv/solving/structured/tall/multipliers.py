@@ -137,6 +137,21 @@ def by_source(
     return list(found.values())
 
 
+def from_labels(reading: Reading, spans: list[slice], labelled: Named) -> Array | None:
+    """The rows' multipliers, if each block has a constraint whose own are known by its label."""
+    found = np.zeros(spans[-1].stop)
+    at_zero = {id(leaf): m for leaf, m in by_source(reading, reading.blocks, spans, found)}
+    for block, span in zip(reading.blocks, spans, strict=True):
+        for source in block.residual.sources:
+            own = np.ravel(labelled.get(getattr(source.leaf, "label", None) or "", ()), order="F")
+            if own.size == at_zero[id(source.leaf)].size and np.all(source.weight):
+                found[span] = (own - at_zero[id(source.leaf)])[source.positions()] / source.weight
+                break
+        else:
+            return None
+    return found
+
+
 def of_rows(
     derivation: Dualization, reading: Reading, blocks: list[LossRows], spans: list[slice], a: Array
 ) -> dict[int, Array]:
@@ -248,9 +263,8 @@ def _of_rewritten_hinges(
     random, found = np.random.default_rng(0), {}
     variables = [*derivation.primal.variables(), *reading.levels]
     point = Point({v.id: random.uniform(1, 2, v.shape) for v in variables})
-    for each in reversed(reading.convolutions):  # where the merged residuals are those as written
-        v = each.pivot.at_multiplier(each.base, point)
-        point.values[each.variable.id] = v.reshape(each.variable.shape, order="F")
+    for each in reversed(reading.convolutions):
+        point.values[each.variable.id] = each.at_base(point).reshape(each.variable.shape, order="F")
     unused = {
         span.start: (value_at(block.residual.affine, point), a[span])
         for block, span in zip(reading.blocks, spans, strict=False)

@@ -51,10 +51,15 @@ class Newton:
         self.damping = 1e-4
         self.inside, self.steps = min(_CONE_MARGIN, self.aim / 10), 0
 
-    def iterates(self) -> Iterator[Iterate]:
-        """Ever better ones. It ends if the conic solver fails, as where there is no optimum."""
+    def iterates(self, guess: Array | None = None) -> Iterator[Iterate]:
+        """Ever better ones. It ends if the conic solver fails, as where there is no optimum.
+
+        If the `guess` of the kinked rows' multipliers is optimal, one exact step is enough.
+        """
         if not self._start():
             return
+        if guess is not None:
+            yield from self._finish_from(guess)
         has_kinks, self.undecided = self.losses.is_kinked.any(), self.rows.count
         for _ in range(_ROUNDS if has_kinks else 3):
             if not self._minimise():
@@ -65,6 +70,15 @@ class Newton:
             if (near := self._move_centre()) is not None:
                 yield from self._finish(near)
             self.give[self.losses.is_kinked] /= _SHARPENING
+
+    def _finish_from(self, guess: Array) -> Iterator[Iterate]:
+        losses, centre = self.losses, self.centre
+        a = ties.clipped(losses, np.where(losses.is_kinked, guess, 0.0))
+        near = losses.is_kinked & (losses.lower < a) & (a < losses.upper)
+        if 0 < np.count_nonzero(near) < 20 * self.rows.width + 500:
+            self.centre = a
+            yield from self._finish(near)
+            self.centre = centre
 
     def _move_centre(self) -> Mask | None:
         """Update the multipliers. Returns the rows to take exactly, once it is time to finish."""
@@ -163,8 +177,9 @@ class Newton:
         self.reach = reach
         self.unit, sizes = reach * lengths, reach / self.rows.columns
         self.edges = [self._first_edge(rows) for rows in losses.smooth]
-        self.rest.set_units(sizes / np.sqrt(len(sizes)))
         caps = losses.upper - losses.lower
+        steepest = self.rows.columns * caps.sum(where=np.isfinite(caps))
+        self.rest.set_units(sizes / np.sqrt(len(sizes)), steepest)
         if losses.is_hard.any():
             # Hard rows have no cap. Take ten times what would balance all the other terms.
             units, soft = self.rest.scaling.columns, ~losses.is_hard

@@ -1,12 +1,14 @@
 """What a primal is read as: losses on rows, a short rest, and the way back to its own terms."""
 
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, Protocol
 
 import cvxpy as cp
 import numpy as np
 
 from convexsv.arrays import EPS, Array, Indices
+from convexsv.certificates.losses import LOGISTIC
+from convexsv.cvxpy_tree.evaluation import Point
 from convexsv.solving.structured.recognition.affine import (
     Affine,
     Entries,
@@ -15,7 +17,6 @@ from convexsv.solving.structured.recognition.affine import (
     select,
     spread,
 )
-from convexsv.solving.structured.tall.convolution import Convolution
 from convexsv.solving.structured.tall.loss_rows import LossRows, Piece
 from convexsv.solving.structured.tall.maps import Image, scattered
 from convexsv.solving.structured.tall.terms import OpenWalk
@@ -41,6 +42,19 @@ class Cost:
         return replace(curved, linear=plain.linear)
 
 
+class Eliminated(Protocol):
+    """A variable that has left the rows. Its values follow from the others in a point."""
+
+    @property
+    def variable(self) -> cp.Variable: ...
+
+    def best(self, point: Point) -> Array: ...
+
+    def at_base(self, point: Point) -> Array:
+        """Those at which a merged hinge's residual is the one that was written."""
+        ...
+
+
 @dataclass
 class Reading:
     """min constant + Σ weightᵀleaf + the losses, subject to the constraints."""
@@ -52,7 +66,7 @@ class Reading:
     blocks: list[LossRows] = field(default_factory=list)
     levels: list[cp.Variable] = field(default_factory=list)  # such as the largest of many rows
     # The way back. These variables have their best values, the last first,
-    convolutions: list[Convolution] = field(default_factory=list)
+    convolutions: list[Eliminated] = field(default_factory=list)
     # these entries of a slack are the largest of these functions,
     slacks: list[tuple[cp.Variable, Indices | slice, list[Affine]]] = field(default_factory=list)
     # these constraints fall as these entries of a slack rise,
@@ -96,6 +110,16 @@ class Reading:
         """A piece that counts in full, while the rows hold what others exceed it by."""
         self.add(base.affine, weight)
         self.fixed += [(source, multiplier) for source in base.sources]
+
+    def softmax(self, scores: list[Piece], weight: Entries) -> list[LossRows]:
+        """weight·log Σ exp(scoreₖ). The first score is added here, and the rows hold the rest."""
+        first, *others = scores
+        self.add_base(first, weight, weight)
+        tied = len(others) if len(others) > 1 else 0
+        return [
+            LossRows.of_smooth(LOGISTIC, other.minus(first), weight, 0 if k else tied)
+            for k, other in enumerate(others)
+        ]
 
     def add_at_multiplier(self, rows: LossRows, a: Entries) -> None:
         """Add a·r − ½·softness·a², which `rows.beyond(a)` leaves out."""

@@ -12,7 +12,7 @@ import cvxpy as cp
 import numpy as np
 
 from convexsv.arrays import Indices, is_diagonal, numbered
-from convexsv.certificates.losses import BARRIER, EXPONENTIAL, LOGISTIC, Smooth
+from convexsv.certificates.losses import BARRIER, EXPONENTIAL, LOGISTIC
 from convexsv.cvxpy_tree.atoms import PNORMS, POWERS, HuberAtom, QuadForm
 from convexsv.cvxpy_tree.constraints import EQUALITIES, INEQUALITIES, paired
 from convexsv.cvxpy_tree.nodes import attributes_of, sense
@@ -36,11 +36,13 @@ from convexsv.solving.structured.tall.maps import Image, constant_of, sums_to_ze
 from convexsv.solving.structured.tall.reading import Cost, Reading
 from convexsv.solving.structured.tall.slacks import Slacks, is_inequality, long_picks
 from convexsv.solving.structured.tall.terms import (
+    MOST_BOUNDS,
     Obstacle,
     OpenWalk,
     at,
     uniform,
     without,
+    without_repeats,
 )
 
 _NO_LOSS = (
@@ -52,10 +54,9 @@ _NO_SLACK = "is not a slack that one loss on each row determines"
 # Each atom is sign·f(sign·argument).
 SMOOTH = {cp.logistic: (LOGISTIC, 1.0), cp.exp: (EXPONENTIAL, 1.0), cp.log: (BARRIER, -1.0)}
 _EXTREMES = (cp.max, cp.min, cp.norm_inf)
-_MOST_BOUNDS = 60  # of one slack variable
 # Totals, and variables for each row that are no plain slacks. Each costs another reading.
 _MOST_ELIMINATED = 16
-_MANY_BOUNDS = f"is in over {_MOST_BOUNDS} separate constraints; write them as one vector"
+_MANY_BOUNDS = f"is in over {MOST_BOUNDS} separate constraints; write them as one vector"
 
 
 def read(problem: cp.Problem, walk: OpenWalk, takes_ties: bool = False) -> Reading:
@@ -220,10 +221,10 @@ class _Reader:
         if len(affine.leaves()) > 1:
             self.found.bounding.append((constraint, slack))
         for piece in self._pieces(bound.at(Pick(None, weight=-1 / slack.weight))):
-            for chosen in _without_repeats(slack.index):
+            for chosen in without_repeats(slack.index):
                 positions = slack.index if chosen is None else slack.positions()[chosen]
                 self.bounds[slack.leaf.id].append((positions, piece.at(Pick(None, chosen))))
-        if len(self.bounds[slack.leaf.id]) > _MOST_BOUNDS:
+        if len(self.bounds[slack.leaf.id]) > MOST_BOUNDS:
             raise Obstacle(slack.leaf, _MANY_BOUNDS)
 
     def _hard_rows(self, whole: Piece) -> list[Piece]:
@@ -278,11 +279,7 @@ class _Reader:
             self._extreme(atom, weight)
         elif kind is cp.log_sum_exp:
             whole = Piece(self._affine(argument), (Pick(atom, np.arange(argument.size)),))
-            first, *others = (whole.at(Pick(None, each)) for each in _along_axis(atom))
-            self.found.add_base(first, weight, weight)
-            for other in others:
-                tied = len(others) if len(others) > 1 and other is others[0] else 0
-                self._smooth(LOGISTIC, other.minus(first), weight, tied)
+            self._log_sum_exp(atom, whole, weight)
         elif kind is QuadForm:
             P = value_of(atom.args[1])
             require(is_diagonal(P))
@@ -291,7 +288,7 @@ class _Reader:
         elif kind in SMOOTH:
             function, sign = SMOOTH[kind]
             residual = Piece(self._affine(argument).scaled(sign), (Pick(atom),))
-            self._smooth(function, residual, sign * weight)
+            self._rows(LossRows.of_smooth(function, residual, sign * weight))
         elif kind is cp.abs or (kind is cp.norm1 and atom.size == 1):
             self._even(atom, argument, Cost(weight))
         elif kind is HuberAtom:
@@ -304,6 +301,20 @@ class _Reader:
             require(kind in POWERS and atom.p_used == 2 and not atom.p.parameters())
             is_length = type(argument) in PNORMS and argument.p == 2 and argument.size == 1
             self._even(atom, argument.args[0] if is_length else argument, Cost(square=weight))
+
+    def _log_sum_exp(self, atom: Any, whole: Piece, weight: Entries) -> None:
+        """Over a few entries for each sample, or over all: the least t + Σ exp(entry − t) − 1."""
+        if atom.size > 1:
+            scores = [whole.at(Pick(None, each)) for each in _along_axis(atom)]
+            for rows in self.found.softmax(scores, weight):
+                self._rows(rows)
+            return
+        size, level = whole.affine.size, self._new_level()
+        # Counted from log(size), the best level is near 0 where the entries are.
+        self.found.add(Affine(1, np.log(size) - 1, (Pick(level),)), weight)
+        self._rows(
+            LossRows.of_smooth(EXPONENTIAL, whole.plus(self._below(level, size)), weight / size)
+        )
 
     def _extreme(self, atom: Any, weight: Entries) -> None:
         """The largest or least entry: of a few for each sample, or of all. Or the k largest.
@@ -344,11 +355,6 @@ class _Reader:
 
     def _below(self, level: cp.Variable, size: int) -> Piece:
         return Piece(self.walk.read(cp.promote(-level, (size,))))
-
-    def _smooth(self, function: Smooth, residual: Piece, weight: Entries, tied: int = 0) -> None:
-        require(np.all(weight >= 0))
-        upper = np.where(weight > 0, weight * function.steepest, 0.0)
-        self._rows(LossRows(residual, 0.0, upper, smooth=function, weight=weight, tied=tied))
 
     def _plain_slack(self, affine: Affine, sign: float = 1.0) -> Pick | None:
         """The pick, if this is a whole slack variable times positive numbers, and that sign."""
@@ -446,6 +452,9 @@ class _Reader:
         size, linear, square = pieces[0].affine.size, cost.linear, cost.square
         varying = [piece for piece in pieces if piece.affine.leaves()]
         floors = [piece for piece in pieces if not piece.affine.leaves()]
+        if floors and not np.any(square) and self._are_idle(floors, varying):
+            self.found.fixed += [(source, 0.0) for floor in floors for source in floor.sources]
+            floors = []
         vertex = np.where(square > 0, -np.divide(linear, 2 * square), -np.inf)
         if not floors:  # a slack of weight 0 may rest anywhere
             vertex = np.where((square == 0) & (linear == 0), 0.0, vertex)
@@ -485,6 +494,14 @@ class _Reader:
             self.pairs.append(list(range(first, len(self.found.blocks))))
         return [piece.affine for piece in (base, *varying)]
 
+    def _are_idle(self, floors: list[Piece], varying: list[Piece]) -> bool:
+        """As 0 is under r and −r. Without them there is one hinge, which is easier to convolve."""
+        if len(varying) != 2 or not any(map(self._is_local, varying[0].affine.leaves())):
+            return False
+        total = varying[0].plus(varying[1]).affine
+        is_constant = not (total.products or any(np.any(pick.weight) for pick in total.picks))
+        return is_constant and all(np.all(2 * f.affine.constant <= total.constant) for f in floors)
+
     def _cancelled(self, piece: Piece) -> Piece:
         """With r for logistic(r) − logistic(−r), which is how a loss for either label differs."""
         picks = self._long_picks(piece.affine)
@@ -520,19 +537,10 @@ def _shares(atom: Any) -> list[tuple[Pick, ...]]:
     return [shares.get(k, ()) for k in range(len(order))]
 
 
-def _without_repeats(index: Indices | None) -> list[Indices | None]:
-    """Its places, parted so that no part has an entry twice."""
-    if index is None or (counts := np.bincount(index)).max() == 1:
-        return [None]
-    require(counts.max() <= _MOST_BOUNDS)
-    order, starts = np.argsort(index, kind="stable"), np.cumsum(counts) - counts
-    return [order[starts[counts > k] + k] for k in range(counts.max())]
-
-
 def _along_axis(atom: Any) -> Indices:
     """The entries of the argument, with a column for each entry of the atom."""
     numbers = numbered(atom.args[0].shape)
-    require(numbers.ndim == 2 and atom.size > 1 and numbers.size <= _MOST_BOUNDS * atom.size)
+    require(numbers.ndim == 2 and atom.size > 1 and numbers.size <= MOST_BOUNDS * atom.size)
     return numbers if atom.axis in (0, -2) else numbers.T
 
 

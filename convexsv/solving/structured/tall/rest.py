@@ -73,12 +73,14 @@ class Rest:
         )
         self.offset = program.offset + reading.constant
 
-    def set_units(self, theta: Array) -> None:
-        """From the size that each entry of θ may be expected to have."""
+    def set_units(self, theta: Array, pull: Array) -> None:
+        """From the size that each entry of θ may be expected to have, and the rows' slope in it."""
         form, count = self.form, len(theta)
+        # What is left of a sum over the rows that cancels says nothing of the units.
+        c = np.where(abs(form.c) < 1e-10 * (abs(self.selection).T @ pull), 0.0, form.c)
         A = sp.vstack([sp.diags_array(1 / theta) @ self.selection, form.A], format="csr")
         b, cones = np.concatenate([np.ones(count), form.b]), _with_more(form.cones, zero=count)
-        found = equilibrated(replace(form, A=A, b=b, cones=cones))
+        found = equilibrated(replace(form, c=c, A=A, b=b, cones=cones))
         self._first = Scaling(found.columns, found.rows[count:], 1.0)
         self._scale(self._first)
 
@@ -130,7 +132,10 @@ class Rest:
             A = sp.block_array([[A, None], [Z, slacks], [None, -sp.eye_array(count)]], format="csc")
             b = np.concatenate([b, -rows.residual / rows.unit, np.zeros(count)])
             kinds.append(clarabel.NonnegativeConeT(height + count))
-        if (found := _solved(P, c, A, b, kinds, accuracy, deadline)) is None:
+        found = _solved(P, c, A, b, kinds, accuracy, deadline)
+        if found is None and len(b) == cones.zero:
+            found = _on_equalities(P, c, A, b)
+        if found is None:
             return None
         dx, z = found
         own = (rotated(z[: cones.size], cones.rotated) + margin) * self.scaling.rows * size
@@ -190,3 +195,14 @@ def _solved(
     # Clarabel can cycle on a small semidefinite cone. A feasible point still gives a direction.
     has_point |= str(found.status) == "MaxIterations" and found.r_prim <= accuracy
     return (x, z) if has_point and np.isfinite(x).all() and np.isfinite(z).all() else None
+
+
+def _on_equalities(P: Matrix, c: Array, A: Matrix, b: Array) -> tuple[Array, Array] | None:
+    """With no inequality Clarabel takes one step, and breaks down if that is not exact enough."""
+    upper, rows = dense(P), dense(A)
+    K = np.block([[upper + np.triu(upper, 1).T, rows.T], [rows, np.zeros((len(b), len(b)))]])
+    if not (np.isfinite(K).all() and np.isfinite(right := np.concatenate([-c, b])).all()):
+        return None
+    both = np.linalg.lstsq(K, right)[0]
+    is_solved = np.linalg.norm(K @ both - right) <= 1e-6 * np.linalg.norm(right)
+    return (both[: len(c)], both[len(c) :]) if is_solved else None

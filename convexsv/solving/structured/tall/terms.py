@@ -13,7 +13,7 @@ import cvxpy as cp
 import numpy as np
 import scipy.sparse as sp
 
-from convexsv.arrays import EPS, Array, Matrix, numbered
+from convexsv.arrays import EPS, Array, Indices, Matrix, numbered
 from convexsv.cvxpy_tree.atoms import STACKING, MulExpression, Sum
 from convexsv.cvxpy_tree.evaluation import Point
 from convexsv.cvxpy_tree.nodes import children_first, nodes_of, roots_of
@@ -29,6 +29,8 @@ from convexsv.solving.structured.recognition.affine import (
 )
 from convexsv.solving.structured.recognition.tree import Walk, value_of
 from convexsv.solving.structured.tall.maps import Image, image_of
+
+MOST_BOUNDS = 60  # of one slack variable
 
 
 class Obstacle(Exception):
@@ -259,6 +261,15 @@ def _after(matrix: Matrix, pick: Pick) -> Matrix:
 def without(affine: Affine, pick: Pick) -> Affine:
     picks = tuple(other for other in affine.picks if other is not pick)
     return Affine(affine.size, affine.constant, picks, affine.products)
+
+
+def without_repeats(index: Indices | None) -> list[Indices | None]:
+    """Its places, parted so that no part has an entry twice."""
+    if index is None or (counts := np.bincount(index)).max() == 1:
+        return [None]
+    require(counts.max() <= MOST_BOUNDS)
+    order, starts = np.argsort(index, kind="stable"), np.cumsum(counts) - counts
+    return [order[starts[counts > k] + k] for k in range(counts.max())]
 
 
 def never_rises(affine: Affine, variable: cp.Variable) -> bool:
