@@ -40,15 +40,16 @@ def robust_svm(X, y, C=1.0, delta=0.1):
     return cp.Problem(cp.Minimize(cp.sum_squares(w) / 2 + C * cp.sum(xi)), [margins >= 1 - xi])
 
 
-def nuclear_norm_svm(X, y, C=0.05):
+def _as_matrix(w):
     """Each sample is a matrix of about five rows."""
-    w, b = _plane(X)
     rows = max(k for k in range(1, 6) if w.size % k == 0)
-    W, hinges = (
-        cp.reshape(w, (rows, w.size // rows), order="F"),
-        cp.pos(1 - cp.multiply(y, X @ w + b)),
-    )
-    return cp.Problem(cp.Minimize(cp.normNuc(W) + C * cp.sum(hinges)))
+    return cp.reshape(w, (rows, w.size // rows), order="F")
+
+
+def nuclear_norm_svm(X, y, C=0.05):
+    w, b = _plane(X)
+    hinges = cp.pos(1 - cp.multiply(y, X @ w + b))
+    return cp.Problem(cp.Minimize(cp.normNuc(_as_matrix(w)) + C * cp.sum(hinges)))
 
 
 def grouped_squared_hinge(X, y, C=0.05):
@@ -59,7 +60,48 @@ def grouped_squared_hinge(X, y, C=0.05):
     )
 
 
-MODELS = (one_norm_svm, sparse_logistic, robust_svm, nuclear_norm_svm, grouped_squared_hinge)
+def _multipliers(X, y, cap):
+    """α, the combination of the samples that it gives, and what the bias and the loss require."""
+    alpha = cp.Variable(len(y), nonneg=True, name="alpha")
+    return alpha, X.T @ cp.multiply(y, alpha), [y @ alpha == 0, *([alpha <= cap] if cap else [])]
+
+
+def one_norm_dual(X, y, C=0.05):
+    alpha, v, box = _multipliers(X, y, C)
+    return cp.Problem(cp.Maximize(cp.sum(alpha)), [*box, cp.norm_inf(v) <= 1])
+
+
+def logistic_dual(X, y, C=0.05):
+    alpha, v, box = _multipliers(X, y, C)
+    entropy = cp.sum(cp.entr(alpha) + cp.entr(C - alpha)) + len(y) * C * math.log(C)
+    return cp.Problem(cp.Maximize(entropy), [*box, cp.norm_inf(v) <= 1])
+
+
+def robust_dual(X, y, C=1.0, delta=0.1):
+    alpha, v, box = _multipliers(X, y, C)
+    length = cp.pos(cp.norm(v) - delta * cp.sum(alpha))
+    return cp.Problem(cp.Maximize(cp.sum(alpha) - cp.square(length) / 2), box)
+
+
+def nuclear_dual(X, y, C=0.05):
+    alpha, v, box = _multipliers(X, y, C)
+    return cp.Problem(cp.Maximize(cp.sum(alpha)), [*box, cp.sigma_max(_as_matrix(v)) <= 1])
+
+
+def grouped_dual(X, y, C=0.05):
+    alpha, v, box = _multipliers(X, y, None)
+    balls = [cp.norm(v[start : start + 5]) <= 1 for start in range(0, v.size, 5)]
+    return cp.Problem(cp.Maximize(cp.sum(alpha) - cp.sum_squares(alpha) / (4 * C)), box + balls)
+
+
+DUALS = {
+    one_norm_svm: one_norm_dual,
+    sparse_logistic: logistic_dual,
+    robust_svm: robust_dual,
+    nuclear_norm_svm: nuclear_dual,
+    grouped_squared_hinge: grouped_dual,
+}
+MODELS = tuple(DUALS)
 
 
 def _plain(primal, arguments, limit):
@@ -92,22 +134,36 @@ def _error(value, solution):
 
 
 def own(choice):
-    """The whole certified call at 20,000 x 50. A table gets products of its features."""
-    header = ("model", "data", "convexsv", "solver", "gap", "Clarabel", "its error", "ratio")
+    """The whole certified call at 20,000 x 50. A table gets products of its features.
+
+    The peer always solves the primal, also beside our times with a dual.
+    """
+    header = (
+        *("model", "data", "convexsv", "solver", "gap", "Clarabel", "its error"),
+        *("with a declared dual", "its ratio", "the dual as primal", "its ratio", "ratio"),
+    )
     yield header
     models, worst = {model.__name__: model for model in MODELS}, Worst()
+    with_duals = Worst()
     for kind in choice.data("heavy_tailed", "unbalanced", "letter"):
         X, y = classes(kind, choice.rows(20_000), 50)
         arguments = {"X": widened(X, 50), "y": y}
         for name in choice.among(models):
             ours, found = _ours(models[name], arguments, choice.time_limit, budget=1.0)
             theirs, value = _plain(models[name], arguments, choice.time_limit)
+            cells, dual = [], DUALS[models[name]]
+            both = sv.Formulation(name, models[name], dual)
+            for label, model in {"with a declared dual": both, "the dual as primal": dual}.items():
+                time, other = _ours(model, arguments, choice.time_limit, budget=1.0)
+                cells += [seconds(time), with_duals.cell(label, theirs / time, fault_of(other))]
             yield (
                 *(name, f"{kind}, {size(arguments['X'])}", seconds(ours), found.solver),
                 *(f"{found.certificate.gap:.0e}", seconds(theirs), _error(value, found)),
+                *cells,
                 worst.cell(name, theirs / ours, fault_of(found)),
             )
     yield from worst.rows(header)
+    yield from with_duals.rows(header)
 
 
 class _Drawing(np.random.Generator):
