@@ -1,6 +1,7 @@
 """What a problem requires, as g(x) ≤ 0, g(x) = 0 or g(x) ⪯ 0 with a g that has a gradient."""
 
 import operator
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import reduce
 from typing import Literal
@@ -8,13 +9,20 @@ from typing import Literal
 import cvxpy as cp
 
 from convexsv.cvxpy_tree import constraints as kinds
-from convexsv.cvxpy_tree.atoms import SPECTRAL, AddExpression, DivExpression, own_domain
+from convexsv.cvxpy_tree.atoms import (
+    SPECTRAL,
+    AddExpression,
+    DivExpression,
+    NegExpression,
+    own_domain,
+)
 from convexsv.cvxpy_tree.constraints import RSOC
 from convexsv.cvxpy_tree.evaluation import is_symmetric
 from convexsv.errors import ModelError
 
-_ARITHMETIC = {
-    AddExpression: operator.add,
+_ARITHMETIC: dict[type, Callable[..., cp.Expression]] = {
+    AddExpression: lambda *terms: reduce(operator.add, terms),
+    NegExpression: operator.neg,
     cp.multiply: cp.multiply,
     DivExpression: operator.truediv,
 }
@@ -56,7 +64,7 @@ def _scalar_form(constraint: cp.Constraint) -> list[Requirement]:
         case kinds.Equality() | kinds.Zero():
             return [Requirement(constraint.expr, "==")]
         case kinds.Inequality():
-            return [Requirement(_differentiable(_each_entry(constraint)))]
+            return [Requirement(_differentiable(each_entry(constraint)))]
         case kinds.NonPos():
             return [Requirement(_differentiable(constraint.expr))]
         case kinds.NonNeg():
@@ -88,24 +96,21 @@ def _lengths(X: cp.Expression, axis: int) -> cp.Expression:
     return cp.pnorm(X, 2, axis=axis if X.ndim == 2 else None)
 
 
-def _each_entry(constraint: kinds.Inequality) -> cp.Expression:
+def each_entry(constraint: kinds.Inequality) -> cp.Expression:
     """max(x) ≤ t as x ≤ t: one linearisation then sees every facet, not just the worst."""
-    smaller, larger = constraint.args
-    entries = _under_maximum(smaller) if smaller.size == larger.size == 1 else None
-    return constraint.expr if entries is None else entries - cp.sum(larger)
+    entries = _under_extreme(constraint.expr) if constraint.size == 1 else None
+    return constraint.expr if entries is None else entries
 
 
-def _under_maximum(g: cp.Expression) -> cp.Expression | None:
-    """The entries of which a convex scalar is the largest, as C·|x| for C·‖x‖∞."""
-    if isinstance(g, cp.max | cp.norm_inf):
-        return g.args[0] if isinstance(g, cp.max) else cp.abs(g.args[0])
-    if type(g) not in _ARITHMETIC:
-        return None
-    parts = [None if arg.is_affine() else _under_maximum(arg) for arg in g.args]
-    if sum(part is not None for part in parts) != 1:
-        return None
-    args = (cp.sum(arg) if part is None else part for arg, part in zip(g.args, parts, strict=True))
-    return reduce(_ARITHMETIC[type(g)], args)
+def _under_extreme(g: cp.Expression) -> cp.Expression | None:
+    """The entries of which a scalar is the largest or the least, as C·|x| for C·‖x‖∞."""
+    if isinstance(g, cp.max | cp.min | cp.norm_inf):
+        return cp.abs(g.args[0]) if isinstance(g, cp.norm_inf) else g.args[0]
+    for place, arg in enumerate(g.args if type(g) in _ARITHMETIC else ()):
+        if not arg.is_affine() and (entries := _under_extreme(arg)) is not None:
+            args = (entries if k == place else cp.sum(other) for k, other in enumerate(g.args))
+            return _ARITHMETIC[type(g)](*args)
+    return None
 
 
 def _differentiable(g: cp.Expression) -> cp.Expression:

@@ -108,7 +108,7 @@ def _has_rule(lagrangian: Lagrangian, atom: cp.Expression, weight: Term) -> bool
         return False
     if kind in (cp.rel_entr, cp.kl_div):
         a, prior = atom.args
-        return weight.is_constant() and a.shape == atom.shape and Term.of(prior).is_positive()
+        return weight.is_positive() and a.shape == atom.shape and Term.of(prior).is_positive()
     if kind is cp.quad_over_lin and not is_square(atom) and weight.is_constant():
         return weight.is_positive()
     if weight.is_constant() or is_square(atom):

@@ -33,6 +33,7 @@ class Budget:
     timed_out: bool = False
     started: float = field(default_factory=time.perf_counter)
     seconds: dict[str, float] = field(default_factory=lambda: defaultdict(float))  # by stage
+    notes: list[str] = field(default_factory=list)  # that a solver adds while it runs
     # For a solver to see what is still missing: from all candidates, and from the last alone.
     bracket: Bracket = _NO_BRACKET
     last: Bracket = _NO_BRACKET

@@ -13,15 +13,15 @@ import numpy as np
 from convexsv.certificates.bracket import Bound, Bracket
 from convexsv.certificates.candidate import Candidate
 from convexsv.certificates.pair import Pair
-from convexsv.cvxpy_tree.variables import by_name
 
 # How many times the largest entry of the known optimal points the box reaches.
 _REACH = 10
 
 
 def with_boxed_dual(pair: Pair, bracket: Bracket) -> Pair:
-    known = [bracket.upper.point.get(name, 0.0) for name in by_name(pair.primal)]
-    known += bracket.lower.point.values()
+    known = [each / pair.units.multiplier_scale for each in bracket.lower.point.values()]
+    if best := bracket.upper.candidate:  # whose point is in the pair's units
+        known += (best.point or {}).values()
     radius = _REACH * max((np.max(np.abs(each), initial=0.0) for each in known), default=0.0) or 1.0
     box = [c for v in pair.dual.variables() for c in (v >= -radius, v <= radius)]
     boxed = copy(pair)

@@ -115,6 +115,7 @@ def _narrow(
 def _ended(found: Search, pair: Pair | None, budget: Budget) -> Search:
     found.bracket = final_bracket(pair, budget.bracket) if pair else budget.bracket
     found.is_out_of_time = budget.is_spent
+    found.notes += dict.fromkeys(budget.notes)
     found.seconds = {stage: budget.seconds[stage] for stage in ("build", "compile", "solve")}
     found.seconds["certify"] = time.perf_counter() - budget.started - sum(found.seconds.values())
     return found

@@ -144,6 +144,17 @@ def test_conditions_are_left_out_rather_than_shown_in_part():
     assert_right_at(derivation, primal)
 
 
+@pytest.mark.parametrize(("atom", "start"), [(cp.rel_entr, "−1 − u"), (cp.kl_div, "−u")])
+def test_a_divergence_from_a_constant_has_its_conditions(atom, start):
+    def primal(X, C=1.0):
+        p = cp.Variable(len(X), name="p")
+        return cp.Problem(cp.Minimize(cp.sum(atom(p, C)) + cp.norm1(X.T @ p)), [cp.sum(p) == 1])
+
+    derivation = derive(primal)
+    assert f"log(pᵢ/C) = {start}" in derivation.to_dict()["sections"]["kkt"]["text"]
+    assert_right_at(derivation, primal)
+
+
 def test_an_exact_even_power_keeps_its_domain():
     def primal(X, t):
         residuals = X @ cp.Variable(X.shape[1]) - t

@@ -46,8 +46,20 @@ def one_norm_svm(X, y):
 
 
 def box_and_norm(X, y):
+    return _in_box(X, y, lambda a: [a >= 0, a <= C])
+
+
+def _in_box(X, y, box):
     a = _alpha(y)
-    return _most(cp.sum(a), a >= 0, a <= C, y @ a == 0, cp.norm_inf(X.T @ cp.multiply(y, a)) <= 1)
+    return _most(cp.sum(a), *box(a), y @ a == 0, cp.norm_inf(X.T @ cp.multiply(y, a)) <= 1)
+
+
+def box_by_extremes(X, y):
+    return _in_box(X, y, lambda a: [cp.min(a) >= 0, 2 * cp.max(a) <= 2 * C])
+
+
+def box_by_class(X, y):
+    return _in_box(X, y, lambda a: [a >= 0, a[y > 0] <= C, a[y < 0] / C <= 1, a[:9] <= 2 * C])
 
 
 def with_both_multipliers(X, y):
@@ -153,3 +165,5 @@ PRIMALS = {
     differences_in_a_box: sparse_svr,
     differences_by_norm: least_deviations,
 }
+# TALL takes these only as declared duals.
+DECLARED = PRIMALS | {box_by_extremes: one_norm_svm, box_by_class: one_norm_svm}

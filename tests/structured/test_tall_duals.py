@@ -8,12 +8,11 @@ import convexsv as sv
 from convexsv.cvxpy_tree.variables import assign
 from convexsv.errors import SolverUnavailableError
 from convexsv.solving.conic import ConicSolver
-from tests.structured.paper_duals import PRIMALS, C, box_and_norm, one_norm_svm
+from tests.structured.paper_duals import DECLARED, PRIMALS, C, box_and_norm, one_norm_svm
 from tests.structured.tall_models import samples
 from tests.structured.test_tall import assert_certified, assert_solved, reference
 
 pytestmark = pytest.mark.filterwarnings("ignore:Solution may be inaccurate")
-every_dual = pytest.mark.parametrize("dual", PRIMALS, ids=lambda dual: dual.__name__)
 
 
 @pytest.fixture
@@ -21,17 +20,17 @@ def no_conic_solve(monkeypatch):
     monkeypatch.delattr(ConicSolver, "prepare")
 
 
-@every_dual
+@pytest.mark.parametrize("dual", PRIMALS)
 def test_a_dual_that_is_written_as_the_primal(dual):
     assert_solved(lambda: dual(*samples("plain", 90, 4, 0)))
 
 
-@every_dual
+@pytest.mark.parametrize("dual", DECLARED)
 @pytest.mark.parametrize("kind", ["plain", "heavy"])
 def test_a_declared_dual_needs_no_conic_solve(dual, kind, no_conic_solve):
     X, y = samples(kind, 1200, 4, 1)
-    solution, problem = sv.solve(sv.Formulation("own", PRIMALS[dual], dual), X, y), dual(X, y)
-    assert_certified(solution, reference(PRIMALS[dual](X, y)))
+    solution, problem = sv.solve(sv.Formulation("own", DECLARED[dual], dual), X, y), dual(X, y)
+    assert_certified(solution, reference(DECLARED[dual](X, y)))
     assert assign(problem, solution.multipliers)
     assert problem.objective.value == pytest.approx(solution.value, rel=1e-6)
     assert all(np.max(c.violation()) < 1e-9 for c in problem.constraints)
@@ -124,3 +123,30 @@ def test_shares_far_under_rounding_stay_feasible(no_conic_solve):
     marginals = [cp.sum(plan, axis=1) == supply, cp.sum(plan, axis=0) == demand]
     assert sv.solve(cp.Problem(cp.Minimize(cost), marginals)).status == "optimal"
     assert plan.value.min() >= 0
+
+
+def test_a_note_says_that_a_large_dual_went_to_clarabel():
+    def dual(X, y):
+        right = box_and_norm(X, y)
+        idle = cp.norm(*right.variables(), 4) <= 99
+        return cp.Problem(right.objective, [*right.constraints, idle])
+
+    solution = sv.solve(sv.Formulation("own", one_norm_svm, dual), *samples("plain", 1000, 3, 0))
+    assert solution.status == "optimal"
+    assert solution.notes == ("TALL does not take the declared dual, so that went to CLARABEL",)
+
+
+def test_the_box_around_an_unbounded_dual_is_in_the_conditioned_units():
+    def primal(X, y, C=1.0):
+        w = cp.Variable(X.shape[1], name="w")
+        return cp.Problem(cp.Minimize(C * cp.sum(cp.pos(1 - cp.multiply(y, 1e3 * X @ w)))))
+
+    def uncapped(X, y, C=1.0):
+        alpha = cp.Variable(len(y), nonneg=True, name="alpha")
+        return cp.Problem(cp.Maximize(cp.sum(alpha)), [X.T @ cp.multiply(y, alpha) == 0])
+
+    def condition(X, y, C):
+        return sv.Conditioned({"X": X, "y": y, "C": 1.0}, scale=C, multiplier_scale=C)
+
+    model = sv.Formulation("own", primal, uncapped, condition=condition)
+    assert "the dual is wrong" in sv.solve(model, *samples("plain", 60, 3, 0), C=1e-4).reason

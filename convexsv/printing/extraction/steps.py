@@ -182,13 +182,17 @@ def _variables(term: Expr) -> set[Expr]:
 
 
 def _gradient(conjugate: Conjugate, reader: Reader) -> Expr | None:
-    """The variable's value in the primal's, which for three atoms CVXPY cannot write."""
+    """The variable's value in the primal's, which for a few atoms CVXPY cannot write."""
     if conjugate.gradient is not None:
         return reader.term(conjugate.gradient)
     kind, weight = type(conjugate.atom), reader.term(conjugate.weight)
     argument = reader.term(conjugate.atom.args[0])
-    if kind is cp.entr:
-        return multiply(weight, add(entrywise(f.LOG, argument), ONE))
+    if kind in (cp.entr, cp.rel_entr, cp.kl_div):
+        ratio = (
+            argument if kind is cp.entr else divide(argument, reader.term(conjugate.atom.args[1]))
+        )
+        logarithm = entrywise(f.LOG, ratio)
+        return multiply(weight, logarithm if kind is cp.kl_div else add(logarithm, ONE))
     if kind not in (cp.log_det, cp.tr_inv) or argument.ndim != 2:
         return None
     matrix = add(*(divide(half, number(2)) for half in (argument, linear.transpose(argument))))

@@ -14,6 +14,7 @@ from convexsv.solving.conic import DEFAULT_SOLVER, ConicSolver
 from convexsv.solving.lax_duals import refutations, with_boxed_dual
 from convexsv.solving.solver import Refusal
 from convexsv.solving.structured.tall.duals import prepared_dual
+from convexsv.solving.structured.tall.primal import TALL
 
 
 def for_declared_dual(pair: Pair, budget: Budget, at_any_size: bool = False) -> Iterator[Candidate]:
@@ -22,7 +23,12 @@ def for_declared_dual(pair: Pair, budget: Budget, at_any_size: bool = False) -> 
         return
     with budget.timing("build"):
         tall = prepared_dual(pair, at_any_size)
-    if not isinstance(tall, Refusal):
+    if isinstance(tall, Refusal):
+        if tall.is_noted:
+            budget.notes.append(
+                f"{TALL} does not take the declared dual, so that went to {DEFAULT_SOLVER}"
+            )
+    else:
         known = next(known_multipliers(pair, budget.bracket), None)
         yield from tall.candidates(known, budget)
         bracket = budget.bracket

@@ -25,6 +25,7 @@ from convexsv.solving.search import search
 from convexsv.solving.solver import Refusal
 from convexsv.solving.structured.tall.maps import Image
 from convexsv.solving.structured.tall.primal import TALL, TallPrimal, is_small, prepared
+from convexsv.solving.structured.tall.whole_bounds import with_whole_bounds
 
 # Their conjugates are smooth losses.
 _ENTROPIES = (cp.entr, cp.rel_entr, cp.kl_div, cp.log)
@@ -42,6 +43,8 @@ def prepared_dual(pair: Pair, is_named: bool) -> "TallDual | Refusal":
     if not is_named and is_small(problem, longest, _ENTROPIES):
         return Refusal("it is small")
     try:
+        # A primal's multipliers are reported, so its constraints must stay as they are.
+        problem = problem if is_derived else with_whole_bounds(problem)
         derivation = Dualization(supported(problem), keeps_conjugates=True)
     except ModelError as error:
         return Refusal(str(error))

@@ -58,7 +58,7 @@ class Exponentials:
         scores = [value_at(score.affine, point) for score in self.scores]
         return np.asarray((np.log(self.T) - logsumexp(scores, axis=0)) / self.s)
 
-    at_base = best
+    at_base = best  # no hinge was merged, so any value would do
 
 
 def _by_entry(rows: LossRows, variable: cp.Variable) -> list[LossRows]:

@@ -168,6 +168,7 @@ class TallPrimal:
         )
 
     def prepare(self, pair: Pair) -> "TallPrimal":
+        """As a solver of the pair that it has already read."""
         return self
 
     def candidates(self, start: Named | None, budget: Budget) -> Iterator[Candidate]:
