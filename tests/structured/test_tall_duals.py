@@ -150,3 +150,12 @@ def test_the_box_around_an_unbounded_dual_is_in_the_conditioned_units():
 
     model = sv.Formulation("own", primal, uncapped, condition=condition)
     assert "the dual is wrong" in sv.solve(model, *samples("plain", 60, 3, 0), C=1e-4).reason
+
+
+def test_a_degenerate_design_is_certified_to_the_digits_that_clarabel_has(no_conic_solve):
+    V, weights = samples("heavy", 1500, 10, 0)[0], cp.Variable(1500, nonneg=True)
+    V = V / V.std(axis=0)
+    information = V.T @ cp.diag(weights) @ V
+    problem = cp.Problem(cp.Maximize(cp.lambda_min(information)), [cp.sum(weights) == 1])
+    solution = sv.solve(problem)
+    assert (solution.status, solution.claims[-1].iterations < 30) == ("optimal", True)

@@ -302,7 +302,7 @@ class Newton:
         """
         rows, losses, saved = self.rows, self.losses, (self.x, self.r, self.damping)
         self.rest.fit_units(self.x, rows.combine_magnitudes(self._slopes(self.r)[0]), self.size)
-        self.damping, is_smoothed = _LEAST_DAMPING, not near.any()
+        self.damping, is_smoothed, gap = _LEAST_DAMPING, not near.any(), math.inf
         for _ in range(1 if is_smoothed and losses.is_kinked.any() else _EXACT_STEPS):
             near = ties.with_partners(losses, near, self.centre)
             if (found := self._full_step(np.flatnonzero(near))) is None:
@@ -310,12 +310,15 @@ class Newton:
                 self.inside /= 1000 if is_smoothed else 3
                 break
             r = self.r + rows.times(self.rest.selection @ (found.x - self.x))
-            gap, is_off = self._gap(r, found.a)
+            before, (gap, is_off) = gap, self._gap(r, found.a)
             has_crossed = losses.is_kinked & ~near & is_off
             has_crossed &= not is_smoothed
             if np.count_nonzero(has_crossed) > np.count_nonzero(near):
                 break
-            is_done = gap <= self.aim * self.size and not (has_crossed & losses.is_hard).any()
+            # On a degenerate cone the conic solver runs out of digits. Those may be enough.
+            has_stalled = not (is_smoothed or has_crossed.any()) and gap > 0.9 * before
+            aim = self.aim * (50 if has_stalled else 1)
+            is_done = gap <= aim * self.size and not (has_crossed & losses.is_hard).any()
             if is_done or not has_crossed.any():
                 self.x, self.r = found.x, r
             if is_done:
@@ -324,6 +327,8 @@ class Newton:
                 # The bracket is still open: for want of a feasible point, or else by the margin.
                 is_finite = math.isfinite(self.budget.bracket.certificate.gap)
                 self.inside *= 0.03 if is_finite else 10.0
+            elif has_stalled:
+                break
             near = near | has_crossed
         self.x, self.r, self.damping = saved
 
