@@ -240,7 +240,7 @@ def test_it_finds_what_cvxpy_does_on_the_features(primal, monkeypatch):
 
 
 SMOOTH = {"logistic", "log_sum_exp", "softmax", "exponential", "poisson", "barrier"}
-SMOOTH.add("logistic_of_a_bound")
+SMOOTH |= {"logistic_of_a_bound", "soft_maximum"}
 
 
 @pytest.mark.parametrize("loss", [name for name in LOSSES if name not in SMOOTH])
