@@ -304,10 +304,10 @@ class _Repair:
             is_plain = is_moderate(row_maxima(J)) and is_moderate(column_maxima(J))
             self.units = np.ones(J.shape[1]) if is_plain else column_units(J)
         equal = np.concatenate([np.full(len(g), equal) for _, g, equal in rows])
-        g, units = np.concatenate([g for _, g, _ in rows]), self.units.copy()
+        g, units = np.concatenate([g for _, g, _ in rows]), self.units
         if self.keeps_bounds:
             [bounds] = np.nonzero(np.diff(J.indptr) == 1)
-            places = J.indptr[bounds]
+            places, units = J.indptr[bounds], units.copy()
             np.minimum.at(units, J.indices[places], abs(g[bounds] / J.data[places]))
         return Projector(J, equal, units), g
 

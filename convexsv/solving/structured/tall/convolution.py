@@ -100,7 +100,7 @@ class Convolution:
         for use in self.others:
             own, share = use.rows, pivot.per_unit(self._ratio(use))
             lower, upper = np.maximum(own.lower, share.lower), np.minimum(own.upper, share.upper)
-            if own.smooth:  # its slopes only near their bounds, so one off by rounding is none
+            if own.smooth:  # a bound that is tighter only by rounding does not bind its slopes
                 noise = 8 * EPS * np.where(np.isfinite(own.upper), own.upper, 0.0)
                 lower = np.where(lower <= own.lower + noise, own.lower, lower)
                 upper = np.where(upper >= own.upper - noise, own.upper, upper)

@@ -49,6 +49,7 @@ class Newton:
         self.r, self.size = rows.constant.copy(), 1.0
         self.centre: Array = np.broadcast_to(0.0, rows.count)
         self.damping = 1e-4
+        self.most_exact = 20 * rows.width + 500  # rows on their kinks that are worth an exact step
         self.inside, self.steps = min(_CONE_MARGIN, self.aim / 10), 0
 
     def iterates(self, guess: Array | None = None) -> Iterator[Iterate]:
@@ -75,7 +76,7 @@ class Newton:
         losses, centre = self.losses, self.centre
         a = ties.clipped(losses, np.where(losses.is_kinked, guess, 0.0))
         near = losses.is_kinked & (losses.lower < a) & (a < losses.upper)
-        if 0 < np.count_nonzero(near) < 20 * self.rows.width + 500:
+        if 0 < np.count_nonzero(near) < self.most_exact:
             self.centre = a
             yield from self._finish(near)
             self.centre = centre
@@ -90,7 +91,7 @@ class Newton:
         before, undecided = self.undecided, len(np.unique(self._keys(on_kinks)))
         near, unsettled = None, abs((a - self.centre) * self.r)[kinked].sum() / self.size
         # While the multipliers are far from settled, a pause in the count says nothing of ties.
-        has_stalled = 0.6 * before < undecided < 20 * width + 500 and unsettled <= 0.03
+        has_stalled = 0.6 * before < undecided < self.most_exact and unsettled <= 0.03
         if undecided <= 4 * width + 100 or has_stalled:
             copies = len(on_kinks) / undecided if undecided else 1.0
             near = self._nearest(int((1.5 * undecided + width) * copies))
